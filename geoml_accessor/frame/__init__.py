@@ -1,0 +1,1 @@
+"""From a GeoDataFrame to arrays, and from arrays back to its columns."""

@@ -1,0 +1,141 @@
+"""The feature table: all that a model sees of a frame."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from geoml_accessor.frame.names import UnknownColumnError, get_column, listing, suggestion
+from geoml_accessor.frame.order import canonical_ranks
+from geoml_accessor.frame.schema import Feature, choose_features
+from geoml_accessor.frame.sites import Sites, in_crs
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Features and locations as arrays. Index it by rows, as an array.
+
+    Attributes
+    ----------
+    values
+        ``(n, p)`` floats with NaN for gaps. Nothing in it is imputed or scaled.
+    features
+        What each column of ``values`` is.
+    sites
+        None when the rows came without geometry.
+    left_out
+        Columns of the frame that are not used, with the reason.
+    """
+
+    values: np.ndarray
+    features: tuple[Feature, ...]
+    sites: Sites | None = None
+    left_out: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(
+        cls,
+        frame: pd.DataFrame,
+        features: Hashable | Iterable[Hashable] | None = None,
+        exclude: Iterable[Hashable] = (),
+    ) -> Self:
+        """Read the named features of a frame, or all usable columns but ``exclude``."""
+        usable, left_out = choose_features(frame, features, exclude)
+        sites = Sites.read(frame) if isinstance(frame, gpd.GeoDataFrame) else None
+        return cls(_stack(list(usable.values()), len(frame)), tuple(usable), sites, left_out)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Self:
+        sites = None if self.sites is None else self.sites[rows]
+        return replace(self, values=self.values[rows], sites=sites)
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @property
+    def categorical(self) -> np.ndarray:
+        """Whether each column is a category."""
+        return np.array([feature.kind == "category" for feature in self.features], dtype=bool)
+
+    @property
+    def located(self) -> np.ndarray:
+        """Whether each row can be used: it has a location, or the table has none at all."""
+        return np.ones(len(self), dtype=bool) if self.sites is None else self.sites.located
+
+    @property
+    def layout(self) -> "Layout":
+        if self.sites is None:
+            return Layout(self.features, False, None)
+        return Layout(self.features, True, self.sites.crs)
+
+    def require_sites(self, needed_for: str) -> Sites:
+        """Return the sites, or say that a GeoDataFrame is needed."""
+        if self.sites is None:
+            raise TypeError(f"{needed_for} needs locations. Pass a GeoDataFrame as X.")
+        return self.sites
+
+    def ranks(self) -> np.ndarray:
+        """Rank the rows whatever their order. Twins (same place and features) share a rank."""
+        coords = np.zeros((len(self), 1)) if self.sites is None else self.sites.coords
+        return canonical_ranks(coords, self.values.T)
+
+    def select(self, names: Iterable[str]) -> Self:
+        """Return the table with only the named features."""
+        position = {name: i for i, name in enumerate(self.names)}
+        kept = [position[name] for name in names]
+        features = tuple(self.features[i] for i in kept)
+        return replace(self, values=self.values[:, kept], features=features)
+
+    def extend(self, values: np.ndarray, features: Sequence[Feature]) -> Self:
+        """Return the table with derived features added."""
+        joined = np.column_stack([self.values, values])
+        return replace(self, values=joined, features=(*self.features, *features))
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the cleaned features, with categories as such and dates as days."""
+        columns = {
+            feature.name: pd.Categorical.from_codes(
+                np.nan_to_num(values, nan=-1).astype(int), list(feature.levels)
+            )
+            if feature.kind == "category"
+            else values
+            for feature, values in zip(self.features, self.values.T, strict=True)
+        }
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
+
+    def to_geoframe(self) -> pd.DataFrame:
+        """Return :meth:`to_frame`, with the sites as its geometry if there are any."""
+        if self.sites is None:
+            return self.to_frame()
+        return gpd.GeoDataFrame(self.to_frame(), geometry=self.sites.points())
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The features and CRS of the training rows, by which new rows are read."""
+
+    features: tuple[Feature, ...]
+    spatial: bool
+    crs: str | None
+
+    def read(self, frame: pd.DataFrame) -> Table:
+        """Read new rows, whatever their column order and CRS."""
+        labels = {str(label): label for label in frame.columns}
+        if missing := [feature.name for feature in self.features if feature.name not in labels]:
+            raise UnknownColumnError(
+                f"The new rows lack columns that the model was trained on: {listing(missing, 20)}."
+                f" Add or rename them. For {missing[0]!r}: {suggestion(missing[0], labels)}"
+            )
+        columns = [each.read(get_column(frame, labels[each.name])) for each in self.features]
+        sites = Sites.read(in_crs(frame, self.crs)) if self.spatial else None
+        return Table(_stack(columns, len(frame)), self.features, sites)
+
+
+def _stack(columns: list[np.ndarray], n: int) -> np.ndarray:
+    return np.column_stack(columns) if columns else np.empty((n, 0))

@@ -1,0 +1,1 @@
+"""Threads, progress bars, optional packages and all-or-nothing writes."""
