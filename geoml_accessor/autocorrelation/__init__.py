@@ -1,0 +1,1 @@
+"""Moran's I and its relatives."""

@@ -1,0 +1,125 @@
+"""Conditional permutation, the engine behind every local test.
+
+A row keeps its value while its neighbours' values are drawn from the other rows. All rows share
+the same draws, and each discounts those that hold itself. Rows with k equal weights then share
+one null distribution, which is sorted once and searched: O(Pk + n log P) in place of O(nPk).
+"""
+
+import numpy as np
+from scipy import sparse
+
+from geoml_accessor.frame.order import resolution
+from geoml_accessor.runtime.threads import chunks, in_threads
+
+_CELLS_PER_BLOCK = 2_000_000
+_FIRST_BLOCK = 1_000
+# Under unequal weights a row stops drawing once each tail holds this many draws (Besag and
+# Clifford 1991): its p-value is then known to a tenth of itself.
+_SETTLED = 100
+
+
+def lag_p_values(
+    values: np.ndarray, matrix: sparse.csr_array, order: np.ndarray, permutations: int, seed: int
+) -> np.ndarray:
+    """Return the two-sided p-value of each row's spatial lag. Ties count in both tails.
+
+    ``matrix`` is row-standardised with no empty row. Draws number the rows by ``order``.
+    """
+    if permutations < 1:
+        raise ValueError(f"A local test needs at least 1 permutation, not {permutations}.")
+    rng = np.random.default_rng(seed)
+    n, counts = len(values), np.diff(matrix.indptr)
+    width, slack = int(counts.max()), 1e3 * resolution(values)
+    lag = matrix @ values
+    equal = np.allclose(matrix.data, np.repeat(1 / counts, counts), rtol=1e-9, atol=0)
+    tails = np.zeros((3, n), dtype=np.int64)  # draws at or below the lag, at or above, and in all
+    active = np.arange(n)
+    drawn = 0
+    while drawn < permutations and len(active):
+        size = min(permutations - drawn, max(_CELLS_PER_BLOCK // width, 1))
+        size = size if equal else min(size, max(drawn, _FIRST_BLOCK), 8 * _FIRST_BLOCK)
+        draws = order[_draw_distinct(rng, n, width, size)]
+        if equal:
+            tails += _count_equal(values, lag, counts, draws, slack)
+        else:
+            tails[:, active] += _count_unequal(values, lag, matrix, active, draws, slack)
+            active = active[tails[:2, active].min(axis=0) < _SETTLED]
+        drawn += size
+    return two_sided(*tails)
+
+
+def two_sided(below: np.ndarray, above: np.ndarray, draws: np.ndarray | int) -> np.ndarray:
+    """Return twice the smaller tail of a permutation test, capped at 1."""
+    return np.minimum(2 * (np.minimum(below, above) + 1) / (draws + 1), 1)
+
+
+def _draw_distinct(rng: np.random.Generator, n: int, width: int, size: int) -> np.ndarray:
+    """Return ``(width, size)`` numbers below ``n``, with none repeated within a column."""
+    if n <= 4 * width:
+        return rng.permuted(np.tile(np.arange(n), (size, 1)), axis=1)[:, :width].T
+    draws = rng.integers(n, size=(size, width))
+    pending = np.flatnonzero((np.diff(np.sort(draws, axis=1), axis=1) == 0).any(axis=1))
+    while len(pending):
+        # Sorting number and position as one key finds each repeat after the first of its kind.
+        number, position = np.divmod(np.sort(draws[pending] * width + np.arange(width)), width)
+        draw, slot = np.nonzero(number[:, 1:] == number[:, :-1])
+        draws[pending[draw], position[draw, slot + 1]] = rng.integers(n, size=len(draw))
+        pending = pending[np.unique(draw)]
+    return np.ascontiguousarray(draws.T)
+
+
+def _count_equal(
+    values: np.ndarray, lag: np.ndarray, counts: np.ndarray, draws: np.ndarray, slack: float
+) -> np.ndarray:
+    n, (width, size) = len(values), draws.shape
+    means = np.cumsum(values[draws], axis=0) / np.arange(1, width + 1)[:, None]
+    tails = np.full((3, n), size)
+    by_lag = np.argsort(lag)
+    for k in np.flatnonzero(np.bincount(counts)):
+        rows = by_lag[counts[by_lag] == k]
+        null = np.sort(means[k - 1])
+        tails[0, rows] = np.searchsorted(null, lag[rows] + slack, side="right")
+        tails[1, rows] -= np.searchsorted(null, lag[rows] - slack, side="left")
+    if counts.min() == width:
+        holders, gap = draws.ravel(), (means[-1] - lag[draws]).ravel()
+    else:
+        slot, draw = np.nonzero(np.arange(width)[:, None] < counts[draws])
+        holders = draws[slot, draw]
+        gap = means[counts[holders] - 1, draw] - lag[holders]
+    side = (gap >= -slack).view(np.int8) + (gap > slack)
+    lower, tied, higher = np.bincount(3 * holders + side, minlength=3 * n).reshape(n, 3).T
+    return tails - [lower + tied, higher + tied, lower + tied + higher]
+
+
+def _count_unequal(
+    values: np.ndarray,
+    lag: np.ndarray,
+    matrix: sparse.csr_array,
+    active: np.ndarray,
+    draws: np.ndarray,
+    slack: float,
+) -> np.ndarray:
+    width, size = draws.shape
+    drawn = values[draws]
+    slots, columns = np.indices(draws.shape).reshape(2, -1)
+    held_at = sparse.csr_array((slots + 1, (draws.ravel(), columns)), (len(values), size))[active]
+    weights = matrix[active]
+    counts = np.diff(weights.indptr)
+    owner = np.repeat(np.arange(len(active)), counts)
+    # Largest weight first, so that the result does not depend on how neighbours are numbered.
+    ranked = weights.data[np.lexsort((-weights.data, owner))]
+    by_slot = sparse.csr_array(
+        (ranked, np.arange(weights.nnz) - weights.indptr[owner], weights.indptr),
+        (len(active), width),
+    )
+
+    def count(part: slice) -> np.ndarray:
+        null, observed = by_slot[part] @ drawn, lag[active[part], None]
+        held = held_at[part].tocoo()
+        own = held.data <= counts[part][held.row]
+        null[held.row[own], held.col[own]] = np.nan
+        below = np.count_nonzero(null <= observed + slack, axis=1)
+        above = np.count_nonzero(null >= observed - slack, axis=1)
+        return np.array([below, above, size - np.bincount(held.row[own], minlength=len(null))])
+
+    return np.hstack(in_threads(count, chunks(len(active), 500_000 // size)))

@@ -1,0 +1,52 @@
+"""Keeping a LISA's global test with its frame, for as long as it belongs to the rows."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import asdict
+from typing import Any
+
+import geopandas as gpd
+
+from geoml_accessor.autocorrelation.lisa import lisa_columns
+from geoml_accessor.autocorrelation.moran import Moran, global_moran
+from geoml_accessor.autocorrelation.sample import Sample
+from geoml_accessor.frame.cells import as_numbers
+from geoml_accessor.frame.columns import attach
+from geoml_accessor.frame.state import State, fingerprint
+
+
+def attach_lisa(
+    frame: gpd.GeoDataFrame,
+    column: Hashable,
+    weights: Any,
+    k: int,
+    global_permutations: int,
+    random_state: int,
+    **test: Any,
+) -> gpd.GeoDataFrame:
+    """Return the frame with the LISA columns, and the global test in its state.
+
+    ``test`` holds the arguments of :func:`lisa_columns`.
+    """
+    sample = Sample.read(frame, column, weights, k)
+    result = attach(frame, lisa_columns(sample, random_state=random_state, **test))
+    moran = global_moran(sample, global_permutations, random_state)
+    entry = {"result": asdict(moran), "local": test, "rows": _rows_tested(result, sample.name)}
+    return attach(result, {}, state=State.of(frame).record("moran", entry))
+
+
+def stored_moran(frame: gpd.GeoDataFrame) -> Moran | None:
+    """Return the stored test, unless rows or values have changed since it was made."""
+    entry = State.of(frame).summary.get("moran")
+    if entry is None or entry["rows"] != _rows_tested(frame, entry["result"]["column"]):
+        return None
+    fields: dict[str, Any] = {k: math.nan if v is None else v for k, v in entry["result"].items()}
+    return Moran(**fields)
+
+
+def _rows_tested(frame: gpd.GeoDataFrame, column: str) -> str | None:
+    """Digest the tested values with their lags, which a change of CRS leaves alone."""
+    if "sml_lag" not in frame.columns:
+        return None
+    tested = [cells for name, cells in frame.items() if str(name) in (column, "sml_lag")]
+    return fingerprint(*map(as_numbers, sorted(tested, key=lambda cells: str(cells.name))))

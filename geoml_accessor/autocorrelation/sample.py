@@ -1,0 +1,84 @@
+"""The input checks that every autocorrelation statistic shares."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+from scipy import sparse
+
+from geoml_accessor.frame.cells import as_numbers
+from geoml_accessor.frame.names import get_column
+from geoml_accessor.frame.order import resolution
+from geoml_accessor.weights.neighbours import Neighbours
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows that can be tested: those with a value, a location and a neighbour.
+
+    Attributes
+    ----------
+    values
+        One for each row of ``neighbours``.
+    isolated
+        Frame positions of the rows that lack only a neighbour.
+    n_rows
+        The length of the frame.
+    """
+
+    name: str
+    values: np.ndarray
+    neighbours: Neighbours
+    isolated: np.ndarray
+    n_rows: int
+
+    @classmethod
+    def read(cls, frame: gpd.GeoDataFrame, column: Hashable, weights: Any, k: int) -> Self:
+        """Read a column and link the rows that have a value."""
+        values = as_numbers(get_column(frame, column))
+        if np.isnan(values).all():
+            raise ValueError(f"Column {column!r} has no values to test.")
+        return cls.of(str(column), values, Neighbours.build(frame, weights, k, ~np.isnan(values)))
+
+    @classmethod
+    def of(cls, name: str, values: np.ndarray, neighbours: Neighbours) -> Self:
+        """Check ``values``, one a frame row, which must be known wherever ``neighbours`` are."""
+        linked = neighbours.without_islands()
+        if len(linked) < 4:
+            raise ValueError(
+                f"Only {len(linked)} rows have a value of {name!r} and a neighbour under "
+                f"{neighbours.description}, and a test needs 4. Try nearest neighbours (k=)."
+            )
+        tested = values[linked.rows]
+        if np.ptp(tested) <= resolution(tested):
+            raise ValueError(f"Column {name!r} is constant, so it has no pattern to test.")
+        isolated = neighbours.rows[:0]
+        if linked is not neighbours:
+            isolated = np.setdiff1d(neighbours.rows, linked.rows)
+        return cls(name, tested, linked, isolated, len(values))
+
+    @cached_property
+    def z(self) -> np.ndarray:
+        """The values with mean 0 and mean square 1."""
+        centred = self.values - self.values.mean()
+        return centred / centred.std()
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """The row-standardised weights."""
+        return self.neighbours.standardised()
+
+    def terms(self) -> dict[str, Any]:
+        """Return what a result must state about its rows and weights."""
+        return {
+            "column": self.name,
+            "n": len(self.values),
+            "n_isolated": len(self.isolated),
+            "n_missing": self.n_rows - len(self.values) - len(self.isolated),
+            "weights": self.neighbours.description,
+            "median_distance": self.neighbours.median_distance(),
+            "unit": self.neighbours.sites.unit,
+        }

@@ -1,0 +1,46 @@
+"""The null distribution of a global statistic, by shuffling all values over the rows."""
+
+import numba
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from geoml_accessor.runtime.threads import chunks, in_threads
+
+
+def shuffled_cross_products(
+    values: np.ndarray, matrix: sparse.csr_array, order: np.ndarray, permutations: int, seed: int
+) -> np.ndarray:
+    """Return ``v @ matrix @ v`` for shuffles ``v`` of ``values``, numbering rows by ``order``."""
+    both_ways = (matrix + matrix.T)[order][:, order].sorted_indices()
+    # Neighbours get close numbers, so that the loop over the links stays within the cache.
+    banded = reverse_cuthill_mckee(both_ways, symmetric_mode=True)
+    links = sparse.triu(both_ways[banded][:, banded], format="coo")
+    left, right, start = links.row.astype(np.uint32), links.col.astype(np.uint32), values[order]
+    seeds = np.random.default_rng(seed).integers(2**63, size=permutations, dtype=np.uint64)
+    return np.concatenate(
+        in_threads(
+            lambda part: _shuffle_and_sum(start.copy(), left, right, links.data, seeds[part]),
+            chunks(permutations, 125),
+        )
+    )
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _shuffle_and_sum(
+    values: np.ndarray, left: np.ndarray, right: np.ndarray, weight: np.ndarray, seeds: np.ndarray
+) -> np.ndarray:
+    sums = np.empty(len(seeds))
+    for draw in range(len(seeds)):
+        state = seeds[draw]
+        for i in range(len(values) - 1, 0, -1):  # Fisher-Yates, on the SplitMix64 generator
+            state += np.uint64(0x9E3779B97F4A7C15)
+            bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            j = ((bits >> np.uint64(28)) * np.uint64(i + 1)) >> np.uint64(36)
+            values[i], values[j] = values[j], values[i]
+        total = 0.0
+        for link in range(len(weight)):
+            total += weight[link] * values[left[link]] * values[right[link]]
+        sums[draw] = total
+    return sums

@@ -1,0 +1,1 @@
+"""Neighbours as sparse arrays."""

@@ -1,0 +1,143 @@
+"""The nearest-neighbour search, and how it breaks ties.
+
+Rows on one spot are searched as one place, so a crowd costs no more than a single row. Where
+more rows tie for the last places than are needed, they are put in a pseudo-random ring and each
+row takes a run from its own start. The ring comes from ``frame.order``, so neither the order of
+the file, the index nor any direction is favoured.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from geoml_accessor.frame.order import canonical_ranks, resolution, scramble
+from geoml_accessor.runtime.threads import chunks, in_threads
+
+_CELLS_PER_CHUNK = 60_000
+
+
+class NeighbourSearch:
+    """Find the rows nearest to each other, or to new points.
+
+    Parameters
+    ----------
+    coords
+        ``(n, d)`` finite coordinates.
+    contents
+        Returns columns that tell apart rows on one spot. It is called only if there are ties.
+    """
+
+    def __init__(
+        self, coords: np.ndarray, contents: Callable[[], Iterable[np.ndarray]] = tuple
+    ) -> None:
+        self.coords = coords
+        self._contents = contents
+        self._tolerance = resolution(coords)
+        first, self._place = distinct_places(coords)
+        self._counts = np.bincount(self._place)
+        self._stacked = len(first) < len(coords)
+        self.tree = cKDTree(coords[first], leafsize=16, balanced_tree=False, compact_nodes=False)
+
+    def among_rows(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the ``(n, k)`` straight-line distances and rows, nearest first, never itself."""
+        # Searching in tree order keeps each step near the last one in memory.
+        rows = self.tree.indices
+        if self._stacked:
+            rows = np.argsort(np.argsort(rows)[self._place], kind="stable")
+        return self._search(self.coords, rows, k, own=True)
+
+    def nearest_to(self, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the same for new points. A point's result does not depend on the others."""
+        return self._search(points, np.arange(len(points)), k, own=False)
+
+    def _search(
+        self, points: np.ndarray, order: np.ndarray, k: int, own: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if not 0 < k <= len(self.coords) - own:
+            raise ValueError(f"Cannot find {k} neighbours among {len(self.coords)} rows.")
+        distances = np.empty((len(points), k))
+        found = np.empty((len(points), k), dtype=np.int32)
+        need = k + own
+
+        def search(part: slice) -> None:
+            rows, width = order[part], need + 1
+            while len(rows):
+                reach, places = self.tree.query(points[rows], width)
+                if not self._stacked:
+                    distances[rows], found[rows] = reach[:, own:need], places[:, own:need]
+                    tied = reach[:, need] - reach[:, need - 1] <= self._tolerance
+                    rows, reach, places = rows[tied], reach[tied], places[tied]
+                if len(rows):
+                    done, near, picked = self._pick(reach, places, rows if own else None, need)
+                    distances[rows[done]], found[rows[done]] = near, picked
+                    rows, width = rows[~done], 2 * width
+
+        if self._stacked:
+            self._ring  # noqa: B018  (built once, before the threads need it)
+        in_threads(search, chunks(len(points), _CELLS_PER_CHUNK // (need + 1)))
+        return distances, found
+
+    @cached_property
+    def _ring(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Return the rows' keys and seats, the rows by seat, and places' first seats and turns."""
+        ranks = canonical_ranks(self.coords, self._contents())
+        keys = scramble(np.argsort(np.argsort(ranks, kind="stable")))
+        seated = np.lexsort((keys, self._place))
+        first_seat = np.cumsum(self._counts) - self._counts
+        turn = np.argsort(np.argsort(keys[seated[first_seat]]))
+        return keys, np.argsort(seated), seated, first_seat, turn
+
+    def _pick(
+        self, reach: np.ndarray, places: np.ndarray, rows: np.ndarray | None, need: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Choose ``need`` rows from the nearest places, wherever those hold the whole last tie."""
+        keys, seats, seated, first_seat, turn = self._ring
+        n_places = len(self._counts)
+        reach, places = reach[:, :n_places], places[:, :n_places]
+        steps = np.diff(reach, axis=1, prepend=-np.inf) > self._tolerance
+        if rows is not None:
+            steps[:, 1:2] = True
+        shell = np.cumsum(steps, axis=1)
+        in_turn = np.argsort(shell * n_places + turn[places], axis=1, kind="stable")
+        places = np.take_along_axis(places, in_turn, axis=1)
+        counts = self._counts[places]
+        last = np.take_along_axis(shell, (counts.cumsum(1) >= need).argmax(1)[:, None], axis=1)
+        done = (shell[:, -1] > last[:, 0]) | (places.shape[1] == n_places)
+        reach, places, counts, shell, last = (a[done] for a in (reach, places, counts, shell, last))
+
+        inner = (counts * (shell < last)).sum(axis=1, keepdims=True)
+        pool = (counts * (shell == last)).sum(axis=1, keepdims=True)
+        start = np.zeros_like(inner)
+        if rows is not None:
+            rows = rows[done][:, None]
+            start = np.where(
+                inner == 0, seats[rows] - first_seat[self._place[rows]], keys[rows] % pool
+            )
+        slots = np.arange(need)
+        wanted = np.where(slots < inner, slots, inner + (start + slots - inner) % pool)
+        ends = counts.cumsum()
+        begins = (ends - counts.ravel()).reshape(counts.shape)
+        wanted += begins[:, :1]
+        cell = np.searchsorted(ends, wanted, side="right")
+        picked = seated[first_seat[places.ravel()[cell]] + wanted - begins.ravel()[cell]]
+        near = reach.ravel()[cell]
+        if rows is None:
+            return done, near, picked
+        others = picked != rows
+        return done, near[others].reshape(-1, need - 1), picked[others].reshape(-1, need - 1)
+
+
+def distinct_places(coords: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return one row for each distinct location, and the location number of every row."""
+    if np.diff(np.sort(coords[:, 0])).all():
+        return np.arange(len(coords)), np.arange(len(coords))
+    order = np.lexsort(coords.T)
+    new = np.ones(len(coords), dtype=bool)
+    new[1:] = np.diff(coords[order], axis=0).any(axis=1)
+    if new.all():
+        return np.arange(len(coords)), np.arange(len(coords))
+    place = np.empty(len(coords), dtype=np.intp)
+    place[order] = np.cumsum(new) - 1
+    return order[new], place
