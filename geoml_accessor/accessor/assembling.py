@@ -1,0 +1,46 @@
+"""From the options of ``fit`` to one estimator, so that all of it is learned inside each fold."""
+
+from typing import Any
+
+from geoml_accessor.features.step import Step
+from geoml_accessor.models.base import Model
+from geoml_accessor.models.names import make_model
+from geoml_accessor.models.wrapper import Prepared
+
+
+def assemble(
+    model: Any,
+    task: str,
+    *,
+    tune: Any = False,
+    spatial_features: Any = None,
+    select: Any = None,
+    class_weight: Any = None,
+    threshold: Any = None,
+    random_state: int = 0,
+    **params: Any,
+) -> Model:
+    """Return the model inside its tuning, feature steps and calibration."""
+    made = make_model(model, task, random_state, **params)
+    if tune:
+        from geoml_accessor.models.tuning import as_tuned
+
+        made = as_tuned(made, tune, fixed=list(params), random_state=random_state)
+    steps: list[Step] = []
+    if spatial_features is not None:
+        from geoml_accessor.features.spatial import SpatialFeatures
+
+        steps.append(SpatialFeatures(spatial_features, random_state=random_state))
+    if select is not None:
+        from geoml_accessor.selection.step import as_step
+
+        steps.append(as_step(select, random_state))
+    if steps:
+        made = Prepared(steps, made)
+    if task == "classification":
+        from geoml_accessor.models.calibration import Calibrated
+
+        return Calibrated(made, class_weight=class_weight, threshold=threshold)
+    if class_weight is not None or threshold is not None:
+        raise ValueError("class_weight and threshold are for classes, and the target is a number.")
+    return made

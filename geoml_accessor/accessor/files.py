@@ -1,0 +1,7 @@
+"""Writing GIS layers."""
+
+from geoml_accessor.accessor.topic import Topic
+
+
+class Files(Topic):
+    """Writing GIS layers."""

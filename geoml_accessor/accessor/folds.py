@@ -1,0 +1,7 @@
+"""Cross-validation folds."""
+
+from geoml_accessor.accessor.topic import Topic
+
+
+class Folds(Topic):
+    """Cross-validation folds."""

@@ -1,0 +1,1 @@
+"""Clusters, regions and the spatial scan."""

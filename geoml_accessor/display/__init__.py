@@ -1,0 +1,1 @@
+"""Maps, plots and the report."""

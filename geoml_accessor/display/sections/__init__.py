@@ -1,0 +1,1 @@
+"""The report's contents, one file for each kind of result."""

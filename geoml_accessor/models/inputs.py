@@ -1,0 +1,75 @@
+"""Reading scikit-learn's ``X`` and ``y``, and choosing the rows to train on."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+
+from geoml_accessor.frame.schema import Feature
+from geoml_accessor.frame.table import Table
+from geoml_accessor.frame.target import Target
+
+
+def training_rows(table: Table, target: Target) -> np.ndarray:
+    """Return the rows with a target and a location, in an order that ignores the frame's."""
+    usable = table.located & target.known
+    rows = np.flatnonzero(usable if target.weight is None else usable & (target.weight > 0))
+    if len(rows) < 2:
+        raise ValueError(
+            f"Only {len(rows)} sample(s) have a location and a value of {target.name!r}, and a "
+            "fit needs at least 2."
+        )
+    return rows[np.argsort(table[rows].ranks(), kind="stable")]
+
+
+def read_training(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Target]:
+    """Return the usable rows of ``X`` and ``y``."""
+    if y is None:
+        raise ValueError(f"{model.label} requires y to be passed, but the target y is None.")
+    if isinstance(X, pd.DataFrame):
+        y = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))
+        check_consistent_length(X, y)
+        table = Table.read(X, exclude=[name for name, cells in X.items() if _is_target(cells, y)])
+        model.n_features_in_ = X.shape[1]
+    else:
+        X, y = validate_data(model, X, y, dtype=float, ensure_all_finite=False)
+        if model.task == "classification":
+            check_classification_targets(y)
+        table, y = _array_table(X), pd.Series(y)
+    target = Target.read(y.rename("y") if y.name is None else y, model.task)
+    if sample_weight is not None:
+        weight = np.asarray(sample_weight, dtype=float)
+        if weight.shape != (len(y),) or not (weight >= 0).all() or not weight.any():
+            raise ValueError("sample_weight must hold a weight for each row, not all zero.")
+        target = replace(target, weight=weight)
+    rows = training_rows(table, target)
+    return table[rows], target[rows]
+
+
+def read_new(model: Any, X: Any) -> Table:
+    """Read rows to predict as the model's training rows were read."""
+    if isinstance(X, pd.DataFrame):
+        return model.layout_.read(X)
+    if model.layout_.spatial:
+        raise TypeError("The model was trained on a GeoDataFrame, so new rows must be one too.")
+    X = validate_data(model, X, reset=False, dtype=float, ensure_all_finite=False)
+    if model.layout_.features != (table := _array_table(X)).features:
+        raise TypeError("The model was trained on named columns, so pass a DataFrame.")
+    return table
+
+
+def _array_table(X: np.ndarray) -> Table:
+    features = tuple(Feature(f"x{j}") for j in range(X.shape[1]))
+    return Table(np.where(np.isfinite(X), X, np.nan), features)
+
+
+def _is_target(cells: pd.Series, y: pd.Series) -> bool:
+    if cells.name == y.name:
+        return True
+    return all(
+        cells.iloc[:n].reset_index(drop=True).equals(y.iloc[:n].reset_index(drop=True))
+        for n in (10, len(y))
+    )

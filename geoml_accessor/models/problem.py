@@ -1,0 +1,81 @@
+"""A frame read for fitting: its table, target, usable rows and folds."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+
+from geoml_accessor.frame.names import as_names, get_column
+from geoml_accessor.frame.table import Table
+from geoml_accessor.frame.target import Target
+from geoml_accessor.models.inputs import training_rows
+from geoml_accessor.validation.leaks import warn_of_leaks
+from geoml_accessor.validation.schemes import columns_used, make_schemes
+from geoml_accessor.validation.splitter import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Everything that is settled before a model is chosen, so that models can share it.
+
+    Attributes
+    ----------
+    whole
+        The table of all the frame's rows.
+    rows
+        Frame positions of the rows with a target and a location.
+    table, target
+        Those rows.
+    schemes
+        Splits of those rows, by the scheme's name.
+    leaks
+        Features that all but determine the target.
+    """
+
+    whole: Table
+    rows: np.ndarray
+    table: Table
+    target: Target
+    schemes: dict[str, list[Split]]
+    leaks: list[str]
+
+    @classmethod
+    def read(
+        cls,
+        frame: gpd.GeoDataFrame,
+        target: Hashable,
+        features: Hashable | Iterable[Hashable] | None = None,
+        *,
+        task: str | None = None,
+        cv: Any = None,
+        n_folds: int = 5,
+        groups: Hashable | None = None,
+        random_state: int = 0,
+    ) -> Self:
+        """Read and check the frame."""
+        outcome = Target.read(get_column(frame, target), task)
+        if features is not None and target in (features := as_names(features)):
+            raise ValueError(f"The target {target!r} is also listed in features. Remove it there.")
+        exclude = [target, *columns_used(cv, groups)] if features is None else []
+        whole = Table.read(frame, features, exclude)
+        rows = training_rows(whole, outcome)
+        table, outcome = whole[rows], outcome[rows]
+        if np.ptp(outcome.values) == 0:
+            raise ValueError(f"The target {target!r} is constant, so there is nothing to learn.")
+        schemes = make_schemes(
+            cv,
+            frame,
+            rows,
+            table,
+            outcome,
+            n_folds=n_folds,
+            groups=groups,
+            random_state=random_state,
+        )
+        return cls(whole, rows, table, outcome, schemes, warn_of_leaks(table, outcome))
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.target.n_classes else "regression"

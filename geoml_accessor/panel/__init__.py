@@ -1,0 +1,1 @@
+"""Places observed over time."""

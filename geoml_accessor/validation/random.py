@@ -1,0 +1,80 @@
+"""Random folds, in which rows with the same place and features stay together."""
+
+import numpy as np
+
+from geoml_accessor.frame.table import Table
+from geoml_accessor.frame.target import Target
+from geoml_accessor.validation.splitter import Splitter
+
+
+class RandomFolds(Splitter):
+    """Random folds of equal size. Twin rows share a fold, and classes are spread evenly.
+
+    Parameters
+    ----------
+    n_splits
+        The number of folds.
+    random_state
+        The seed.
+
+    Examples
+    --------
+    >>> from geoml_accessor.validation import RandomFolds
+    >>> [len(test) for _, test in RandomFolds(3).split(houses)]
+    [100, 100, 100]
+    """
+
+    uses_features = True
+
+    def __init__(self, n_splits: int = 5, *, random_state: int = 0) -> None:
+        self.n_splits = n_splits
+        self.random_state = random_state
+
+    def assign(self, table: Table, target: Target | None) -> np.ndarray:
+        return _deal(table, target, self.n_splits, self.random_state) % self.n_splits
+
+
+class Holdout(Splitter):
+    """One random split. Twin rows stay on one side, and classes are spread evenly.
+
+    Parameters
+    ----------
+    test_size
+        The share of rows to test on.
+    random_state
+        The seed.
+
+    Examples
+    --------
+    >>> from geoml_accessor.validation import Holdout
+    >>> [(len(train), len(test)) for train, test in Holdout().split(houses)]
+    [(210, 90)]
+    """
+
+    n_splits = 1
+    uses_features = True
+
+    def __init__(self, test_size: float = 0.3, *, random_state: int = 0) -> None:
+        self.test_size = test_size
+        self.random_state = random_state
+
+    def assign(self, table: Table, target: Target | None) -> np.ndarray:
+        if not 0 < self.test_size < 1:
+            raise ValueError(f"test_size must lie between 0 and 1, not {self.test_size!r}.")
+        turn = _deal(table, target, 2, self.random_state)
+        tested = np.floor((turn + 1) * self.test_size) > np.floor(turn * self.test_size)
+        return np.where(tested, 0, -1)
+
+
+def _deal(table: Table, target: Target | None, at_least: int, seed: int) -> np.ndarray:
+    """Number the distinct rows in a random order, class by class."""
+    twins = table.ranks()
+    n = twins.max() + 1
+    if n < at_least:
+        raise ValueError(f"{at_least} folds need as many distinct rows, not {n}. Lower n_folds.")
+    turn = np.random.default_rng(seed).permutation(n)
+    if target is not None and target.n_classes:
+        strata = np.zeros(n)
+        np.fmax.at(strata, twins, target.values)
+        turn = np.argsort(np.lexsort((turn, strata)))
+    return turn[twins]
