@@ -4,8 +4,12 @@ import math
 
 import numpy as np
 
+from geoml_accessor.frame.names import listing
 from geoml_accessor.frame.target import Target
 from geoml_accessor.validation.crossfit import Outputs
+from geoml_accessor.validation.thresholds import Curve
+
+CLASS_SCORES = ("auc", "average_precision", "f1", "precision", "recall", "ks")
 
 
 def predicted_codes(outputs: Outputs) -> np.ndarray:
@@ -27,14 +31,61 @@ def residuals(target: Target, value: np.ndarray) -> np.ndarray:
 
 def score(target: Target, outputs: Outputs) -> tuple[dict[str, float], list[str]]:
     """Return the scores over the rows that have a prediction, and why any is undefined."""
-    errors = residuals(target, outputs["value"])
-    tested = ~np.isnan(errors)
-    errors, variance = errors[tested], target.values[tested].var()
+    value = outputs["value"]
+    tested = ~np.isnan(value[:, 0] if target.n_classes else value)
+    if target.n_classes:
+        predicted = predicted_codes(outputs)[tested].astype(int)
+        return _class_scores(target[tested], value[tested], predicted)
+    observed = target.values[tested]
+    errors = observed - value[tested]
     mse = float(np.square(errors).mean())
-    defined = np.ptp(target.values[tested]) > 0
+    defined = np.ptp(observed) > 0
     scores = {
-        "r2": float(1 - mse / variance) if defined else math.nan,
+        "r2": float(1 - mse / observed.var()) if defined else math.nan,
         "rmse": math.sqrt(mse),
         "mae": float(np.abs(errors).mean()),
     }
     return scores, [] if defined else ["r2 is undefined: the test rows all have the same target"]
+
+
+def one_class_scores(
+    outcome: np.ndarray, probability: np.ndarray, predicted: np.ndarray
+) -> dict[str, float]:
+    """Score one class against the rest. ``outcome`` and ``predicted`` are booleans."""
+    scores = dict.fromkeys(CLASS_SCORES, math.nan)
+    actual, called, hits = int(outcome.sum()), int(predicted.sum()), int(outcome[predicted].sum())
+    if called:
+        scores["precision"] = hits / called
+    if actual:
+        scores |= {"f1": 2 * hits / (actual + called), "recall": hits / actual}
+    if 0 < actual < len(outcome):
+        curve = Curve.of(outcome, probability)
+        recall, false_alarms = np.r_[0, curve.recall], np.r_[0, curve.false_alarms]
+        scores["auc"] = float(np.trapezoid(recall, false_alarms))
+        scores["average_precision"] = float(np.diff(recall) @ curve.precision)
+        scores["ks"] = float(np.abs(recall - false_alarms).max())
+    return scores
+
+
+def _class_scores(
+    target: Target, value: np.ndarray, predicted: np.ndarray
+) -> tuple[dict[str, float], list[str]]:
+    """Score the positive class of two. Of more, average over those that occur in these rows."""
+    codes, notes = target.codes, []
+    present = np.unique(codes)
+    if len(present) == 1:
+        notes.append("auc, average_precision and ks are undefined: the test rows hold one class")
+    if target.n_classes == 2:
+        scores = one_class_scores(codes == 1, value[:, 1], predicted == 1)
+        if math.isnan(scores["recall"]):
+            notes.append("recall and f1 are undefined: no test row is positive")
+        if math.isnan(scores["precision"]):
+            notes.append('precision is undefined: no row is predicted positive. Try threshold="f1"')
+    else:
+        by_class = [one_class_scores(codes == k, value[:, k], predicted == k) for k in present]
+        for each in by_class:  # Leaving out a class that is never predicted would flatter.
+            each["precision"] = np.nan_to_num(each["precision"])
+        scores = {name: float(np.mean([each[name] for each in by_class])) for name in CLASS_SCORES}
+        if absent := np.delete(np.asarray(target.classes), present).tolist():
+            notes.append(f"the averages leave out {listing(absent)}: not in the test rows")
+    return scores | {"accuracy": float(np.mean(codes == predicted))}, notes
