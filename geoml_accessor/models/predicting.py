@@ -15,6 +15,8 @@ from geoml_accessor.validation.scores import predicted_codes
 def predict_frame(frame: gpd.GeoDataFrame, model: Model) -> gpd.GeoDataFrame:
     """Return the frame with the model's predictions in place of any earlier fit's columns."""
     active_geometry(frame)
+    if model.task == "clustering":
+        return model.assign(frame)  # type: ignore[attr-defined]
     columns = prediction_columns(model, model.outputs(frame))
     return attach(
         frame,
