@@ -10,7 +10,7 @@ from geoml_accessor.autocorrelation.significance import adjust, check_level
 from geoml_accessor.frame.columns import labels, spread
 
 LISA_CLASSES = ("HH", "LH", "LL", "HL", "ns", "isolated", "missing")
-_NS, _ISOLATED, _MISSING = 4, 5, 6
+_NS = LISA_CLASSES.index("ns")
 _AT_MEAN = 1e-12
 
 
@@ -31,13 +31,11 @@ def lisa_columns(
     adjusted = adjust(p, correction)
     high, high_lag = z > _AT_MEAN, lag > _AT_MEAN
     quadrant = np.where(high_lag, np.where(high, 0, 1), np.where(high, 3, 2))
-    label = spread(np.where(adjusted <= alpha, quadrant, _NS), rows, n, _MISSING)
-    label[sample.isolated] = _ISOLATED
     return {
         "sml_lag": spread(sample.matrix @ sample.values, rows, n),
         "sml_lisa_i": spread(z * lag, rows, n),
         "sml_lisa_p": spread(p, rows, n),
         "sml_p_adj": spread(adjusted, rows, n),
         "sml_quad": labels(LISA_CLASSES, spread(quadrant, rows, n, -1)),
-        "sml_lisa": labels(LISA_CLASSES, label),
+        "sml_lisa": sample.label(LISA_CLASSES, np.where(adjusted <= alpha, quadrant, _NS)),
     }

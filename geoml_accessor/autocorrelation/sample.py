@@ -1,6 +1,6 @@
 """The input checks that every autocorrelation statistic shares."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from geoml_accessor.frame.cells import as_numbers
+from geoml_accessor.frame.columns import labels, spread
 from geoml_accessor.frame.names import get_column
 from geoml_accessor.frame.order import resolution
 from geoml_accessor.weights.neighbours import Neighbours
@@ -70,6 +71,12 @@ class Sample:
     def matrix(self) -> sparse.csr_array:
         """The row-standardised weights."""
         return self.neighbours.standardised()
+
+    def label(self, classes: Sequence[str], codes: np.ndarray) -> Any:
+        """Return a frame column of ``classes[codes]``, with rows left out marked by the reason."""
+        codes = spread(codes, self.neighbours.rows, self.n_rows, classes.index("missing"))
+        codes[self.isolated] = classes.index("isolated")
+        return labels(classes, codes)
 
     def terms(self) -> dict[str, Any]:
         """Return what a result must state about its rows and weights."""
