@@ -1,0 +1,136 @@
+"""Decision trees as plain arrays, so that a model file depends on no library's internals."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numba
+import numpy as np
+
+from geoml_accessor.runtime.threads import chunks, in_threads
+
+_ROWS_A_JOB = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Binary trees on a matrix without gaps. A row goes left if its value is at most the threshold.
+
+    The arrays have one entry a node. The nodes of a tree lie together, the root first.
+
+    Attributes
+    ----------
+    feature, threshold
+        The split. ``feature`` is -1 at a leaf.
+    children
+        ``(nodes, 2)`` left and right child, counted from the tree's root, and -1 at a leaf.
+    value
+        ``(nodes, m)`` means of the training targets.
+    cover
+        The weight of the training rows that reach the node.
+    starts
+        Where each tree begins, and then where the last one ends.
+    """
+
+    feature: np.ndarray
+    threshold: np.ndarray
+    children: np.ndarray
+    value: np.ndarray
+    cover: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def from_sklearn(cls, estimators: Iterable[Any]) -> Self:
+        """Copy fitted scikit-learn trees, such as the ``estimators_`` of a forest or booster."""
+        trees = []
+        for tree in (each.tree_ for each in estimators):
+            children = np.column_stack([tree.children_left, tree.children_right])
+            trees.append(
+                cls(
+                    np.where(children[:, 0] < 0, -1, tree.feature).astype(np.int32),
+                    _in_double_precision(tree.threshold),
+                    children.astype(np.int32),
+                    tree.value.reshape(tree.node_count, -1),
+                    tree.weighted_n_node_samples.astype(np.float32),
+                    np.array([0, tree.node_count]),
+                )
+            )
+        return cls.join(trees)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Return the trees of all ``parts``."""
+        nodes = [np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)[:-1]]
+        sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        return cls(*nodes, starts=np.cumsum(sizes))  # type: ignore[misc]
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, number: int) -> Self:
+        """Return one tree, without copying."""
+        start, end = self.starts[:-1][number], self.starts[1:][number]
+        nodes = [getattr(self, f.name)[start:end] for f in fields(self)[:-1]]
+        return type(self)(*nodes, starts=np.array([0, end - start]))  # type: ignore[misc]
+
+    def leaves(self, matrix: np.ndarray) -> np.ndarray:
+        """Return each row's leaf in each tree, as ``(n, trees)`` positions in the node arrays."""
+        matrix = np.ascontiguousarray(matrix, dtype=float)
+        found = np.empty((len(self), len(matrix)), dtype=np.int64)
+
+        def fill(rows: slice) -> None:
+            found[:, rows] = self._leaves(matrix[rows])
+
+        in_threads(fill, chunks(len(matrix), _ROWS_A_JOB))
+        return found.T
+
+    def predict(self, matrix: np.ndarray) -> np.ndarray:
+        """Return the ``(n, m)`` mean of the trees' values."""
+        matrix = np.ascontiguousarray(matrix, dtype=float)
+        total = np.zeros((len(matrix), self.value.shape[1]))
+
+        def fill(rows: slice) -> None:
+            for leaves in self._leaves(matrix[rows]):
+                total[rows] += self.value.take(leaves, axis=0)
+
+        in_threads(fill, chunks(len(matrix), _ROWS_A_JOB))
+        return total / len(self)
+
+    def _leaves(self, matrix: np.ndarray) -> np.ndarray:
+        found = np.empty((len(self), len(matrix)), dtype=np.int64)
+        _descend(self.feature, self.threshold, self.children, self.starts, matrix, found)
+        return found
+
+
+def _in_double_precision(threshold: np.ndarray) -> np.ndarray:
+    """Return thresholds that split as scikit-learn does after rounding its input to float32."""
+    below = threshold.astype(np.float32)
+    below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
+    return (below.astype(float) + np.nextafter(below, np.float32(np.inf))) / 2
+
+
+@numba.njit(cache=True, nogil=True)
+def _descend(
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    children: np.ndarray,
+    starts: np.ndarray,
+    matrix: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """Move all rows down a level at a time, so that none waits for another's memory reads."""
+    moving = np.empty(len(matrix), dtype=np.int64)
+    for tree in range(len(starts) - 1):
+        root, at = starts[tree], found[tree]
+        for row in range(len(matrix)):
+            at[row], moving[row] = root, row
+        count = len(matrix) if feature[root] >= 0 else 0
+        while count:
+            kept = 0
+            for i in range(count):
+                row = moving[i]
+                node = at[row]
+                node = root + children[node, int(matrix[row, feature[node]] > threshold[node])]
+                at[row], moving[kept] = node, row
+                kept += feature[node] >= 0
+            count = kept
