@@ -1,0 +1,1 @@
+"""Maps: what is on one (`content`), and its web and print forms."""

@@ -1,0 +1,42 @@
+"""One way in for every map."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import geopandas as gpd
+
+from geoml_accessor.display.maps.content import Content
+from geoml_accessor.frame.names import as_names
+
+
+def draw_map(
+    frame: gpd.GeoDataFrame,
+    column: Hashable,
+    *,
+    m: Any = None,
+    tiles: Any = "auto",
+    tooltip: bool | Hashable | Iterable[Hashable] = True,
+    opacity: float = 1.0,
+    static: bool = False,
+    ax: Any = None,
+    **options: Any,
+) -> Any:
+    """Return the web or the print form. ``options`` are those of :meth:`Content.read`."""
+    if not 0 <= opacity <= 1:
+        raise ValueError(f"opacity must lie between 0 and 1, not {opacity}.")
+    if static or ax is not None:
+        from geoml_accessor.display.maps.static import static_map
+
+        if m is not None:
+            raise ValueError("m is for web maps. To draw a static map on your own axes, pass ax.")
+        return static_map(Content.read(frame, column, **options | {"layers": []}), ax, opacity)
+    from geoml_accessor.display.maps.web import web_map
+
+    extra = (
+        None
+        if tooltip is False or tooltip is None
+        else []
+        if tooltip is True
+        else as_names(tooltip)
+    )
+    return web_map(Content.read(frame.copy(), column, **options), m, extra, tiles, opacity)

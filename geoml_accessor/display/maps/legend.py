@@ -1,0 +1,54 @@
+"""A column cut into coloured classes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from geoml_accessor.frame.names import check_option
+
+BELOW, LEVEL, ABOVE = 0, 1, 2
+"""Drawing order. Points below are also smaller, and points above larger."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a legend."""
+
+    label: str
+    colour: str
+    rank: int = LEVEL
+
+
+@dataclass(frozen=True, eq=False)
+class Legend:
+    """The classes of a column, and each row's position among them.
+
+    ``exact`` says that a label gives a row's very value, so tooltips need nothing else.
+    """
+
+    entries: list[Entry]
+    codes: np.ndarray
+    exact: bool = False
+
+    def with_gaps(self) -> "Legend":
+        """Return the legend with a last class for the negative codes, if there are any."""
+        if (self.codes >= 0).all():
+            return self
+        codes = np.where(self.codes < 0, len(self.entries), self.codes)
+        return Legend([*self.entries, Entry("Missing", "#b0b0b0", BELOW)], codes, self.exact)
+
+
+def ramp(cmap: Any, positions: Any) -> list[str]:
+    """Return the colours at positions from 0 to 1 along a matplotlib colour map."""
+    if isinstance(cmap, str):
+        check_option("cmap", cmap, colormaps)
+    return [to_hex(colour) for colour in colormaps.get_cmap(cmap)(np.asarray(positions, float))]
+
+
+def light_to_dark(cmap: Any, n: int) -> list[str]:
+    """Return ``n`` ordered colours. The default's palest end would vanish on a pale ground."""
+    positions = np.linspace(0, 1, n) if n > 1 else np.full(n, 0.6)
+    return ramp("YlGnBu", 0.17 + 0.78 * positions) if cmap is None else ramp(cmap, positions)

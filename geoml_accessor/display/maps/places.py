@@ -1,0 +1,136 @@
+"""Which rows go on a map: those with a location, and one period at a time in a long panel."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geoml_accessor.display.wording import as_text, counted
+from geoml_accessor.frame.names import get_column, listing
+from geoml_accessor.frame.sites import active_geometry
+from geoml_accessor.frame.state import State
+from geoml_accessor.panel.detect import _time_columns
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """The rows to draw, with each distinct shape held once.
+
+    Attributes
+    ----------
+    rows
+        Positions in the frame.
+    shape, period
+        For each of those rows, a position in ``geometry`` and one in ``periods``.
+    periods
+        Their names. A frame that is no panel has one, which is blank.
+    first
+        The period to show first.
+    notes
+        What the reader must know about rows that are not drawn.
+    """
+
+    rows: np.ndarray
+    geometry: gpd.GeoSeries
+    shape: np.ndarray
+    period: np.ndarray
+    periods: list[str] = field(default_factory=lambda: [""])
+    first: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(
+        cls, frame: gpd.GeoDataFrame, columns: list[Hashable], time: Hashable | None, period: Any
+    ) -> Self:
+        """Arrange the rows for a map of ``columns``, of which the first is the main one."""
+        geometry = active_geometry(frame)
+        rows, shape, points = _distinct_shapes(geometry.to_numpy())
+        if not len(rows):
+            raise ValueError("No row has a location, so there is nothing to map.")
+        notes = []
+        if len(rows) < len(frame):
+            notes.append(f"Not drawn: {counted(len(frame) - len(rows), 'row')} with no location.")
+        example = np.empty(shape.max() + 1, dtype=np.intp)
+        example[shape] = rows
+        geometry = geometry.iloc[example]
+        known = get_column(frame, columns[0]).notna().to_numpy()[rows]
+
+        if time is None and len(geometry) < len(rows):
+            time = _time_column(frame, rows, shape)
+            repeats = time is not None or not points
+            if repeats and period is None and _constant(frame, columns, rows, example[shape]):
+                time, rows, shape = None, example, np.arange(len(example))
+            elif time is None and not points:
+                order = np.argsort(known, kind="stable")
+                example[shape[order]] = rows[order]
+                notes.append(
+                    f"{len(rows):,} rows share {counted(len(example), 'shape')}. Each shows its "
+                    "last row with a value; pass time= to step through periods."
+                )
+                rows, shape = example, np.arange(len(example))
+        if time is None:
+            if period is not None:
+                raise ValueError("period= needs time=, the column that holds the periods.")
+            return cls(rows, geometry, shape, np.zeros_like(rows), notes=notes)
+
+        codes, times = pd.factorize(_times(frame, time).iloc[rows], sort=True)
+        dated = codes >= 0
+        if not dated.any():
+            raise ValueError(f"Column {time!r} holds no periods.")
+        if not dated.all():
+            notes.append(f"Not drawn: {counted(int((~dated).sum()), 'row')} with no {time}.")
+        first = codes[known].max(initial=0) if period is None else _position(times, period)
+        names = [f"{time} = {text}" for text in as_text(times)]
+        return cls(rows[dated], geometry, shape[dated], codes[dated], names, int(first), notes)
+
+
+def _distinct_shapes(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Return the located rows, a number for each one's shape, and whether all are points."""
+    bounds = shapely.bounds(shapes)
+    rows = np.flatnonzero(np.isfinite(bounds @ np.ones(4)))
+    points = not shapely.get_type_id(shapes[rows]).any()
+    keys = bounds[rows, 0] + 1j * bounds[rows, 1] if points else shapely.to_wkb(shapes[rows])
+    return rows, pd.factorize(keys)[0], points
+
+
+def _times(frame: gpd.GeoDataFrame, time: Hashable) -> pd.Series:
+    if time not in frame.columns and time in frame.index.names:
+        return frame.index.get_level_values(time).to_series()
+    return get_column(frame, time)
+
+
+def _time_column(frame: gpd.GeoDataFrame, rows: np.ndarray, shape: np.ndarray) -> Hashable | None:
+    """Return a panel's recorded time column, or else one that most shapes run through once."""
+    names = [*frame.columns.drop_duplicates(keep=False), *filter(None, frame.index.names)]
+    recorded = State.of(frame).summary.get("panel", {}).get("time")
+    if recorded in names:
+        return recorded
+    n_shapes = shape.max() + 1
+    if len(rows) < 1.5 * n_shapes or n_shapes < 2:
+        return None
+    for name, cells in _time_columns(frame):
+        codes, times = pd.factorize(cells.iloc[rows])
+        filled = 2 * len(rows) >= n_shapes * len(times)
+        if filled and pd.Index(shape * (len(times) + 1) + codes).is_unique:
+            return name
+    return None
+
+
+def _constant(
+    frame: gpd.GeoDataFrame, columns: list[Hashable], rows: np.ndarray, twins: np.ndarray
+) -> bool:
+    """Return whether each row equals its twin in all the columns."""
+    codes = (pd.factorize(get_column(frame, name))[0] for name in columns)
+    return all((each[rows] == each[twins]).all() for each in codes)
+
+
+def _position(times: pd.Index, period: Any) -> int:
+    found = np.flatnonzero((times == period) | (np.array(as_text(times)) == str(period)))
+    if not len(found):
+        latest = listing(as_text(times)[::-1], 3)
+        raise ValueError(f"There is no period {period!r}. The latest are {latest}.")
+    return found[0]

@@ -1,0 +1,115 @@
+"""Choosing how to show a column, from its name and its cells."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from geoml_accessor.display.maps.breaks import Scheme
+from geoml_accessor.display.maps.categories import category_legend
+from geoml_accessor.display.maps.legend import Legend
+from geoml_accessor.display.maps.quantities import quantity_legend
+from geoml_accessor.frame.cells import as_days, as_numbers, kind_of
+from geoml_accessor.frame.names import get_column
+from geoml_accessor.frame.state import State
+
+_TITLES = {
+    "sml_lisa": "LISA clusters",
+    "sml_quad": "Moran quadrant",
+    "sml_lisa_i": "Local Moran's I",
+    "sml_lisa_p": "p",
+    "sml_p_adj": "Corrected p",
+    "sml_lag": "Mean of the neighbours",
+    "sml_pred": "Prediction",
+    "sml_resid": "Residual",
+    "sml_spred": "Prediction, spatial folds",
+    "sml_sresid": "Residual, spatial folds",
+    "sml_prob": "Probability",
+    "sml_lo": "Lower bound",
+    "sml_hi": "Upper bound",
+    "sml_fold": "Folds",
+    "sml_aoa": "Area of applicability",
+    "sml_di": "Dissimilarity index",
+    "sml_clust": "Clusters",
+    "sml_hot": "Hot spots",
+    "sml_gi_z": "Gi* z",
+}
+_PREFIXES = {
+    "sml_b_": "Coefficient of {}",
+    "sml_t_": "t value of {}",
+    "sml_sh_": "SHAP value of {}",
+    "sml_lag_": "Neighbours' mean of {}",
+}
+_SIGNED = r"sml_(lisa_i|(b|sh)_.+)|(?i:(.*[\W_]|sml_s)?resid(uals?|s)?([\W_].*)?)"
+_Z_SCORES, _Z_BREAKS = r"sml_(t_.+|(?!(b|sh|lag|p|imp)_).+_z)", (-2.58, -1.96, 1.96, 2.58)
+_P_VALUES, _P_BREAKS = r"sml_(lisa_p|p_adj|gi_p|gi_adj)", (0.001, 0.01, 0.05)
+
+
+@dataclass(frozen=True, eq=False)
+class Theme:
+    """One layer of a map."""
+
+    column: Hashable
+    title: str
+    legend: Legend
+
+
+def title_of(column: Hashable) -> str:
+    """Return a column's name in words."""
+    name = str(column)
+    for prefix, pattern in _PREFIXES.items():
+        if name.startswith(prefix):
+            return pattern.format(name.removeprefix(prefix))
+    return _TITLES.get(name, name)
+
+
+def read_theme(
+    frame: gpd.GeoDataFrame,
+    rows: np.ndarray,
+    column: Hashable,
+    *,
+    scheme: Scheme = None,
+    n_classes: int | None = None,
+    cmap: Any = None,
+    center: float | None = None,
+    categorical: bool | None = None,
+) -> Theme:
+    """Class and colour these rows of a column."""
+    cells, name = get_column(frame, column).iloc[rows], str(column)
+    kind = kind_of(cells)
+    if kind is None:
+        raise ValueError(f"Column {column!r} holds neither numbers, dates nor labels to map.")
+    if categorical is None:
+        asked_for_ranges = kind == "number" and (scheme is not None or center is not None)
+        categorical = kind == "category" or (_holds_labels(frame, cells) and not asked_for_ranges)
+    if categorical:
+        return Theme(column, title_of(column), category_legend(cells, cmap).with_gaps())
+    if center is None and re.fullmatch(f"{_SIGNED}|{_Z_SCORES}", name):
+        center = 0.0
+    if scheme is None and n_classes is None:
+        if re.fullmatch(_Z_SCORES, name):
+            scheme = _Z_BREAKS
+        elif re.fullmatch(_P_VALUES, name):
+            scheme, cmap = _P_BREAKS, "viridis" if cmap is None else cmap
+    values = as_days(cells) if kind == "date" else as_numbers(cells)
+    legend = quantity_legend(values, scheme, n_classes, cmap, center, dates=kind == "date")
+    return Theme(column, title_of(column), legend.with_gaps())
+
+
+def _holds_labels(frame: gpd.GeoDataFrame, cells: pd.Series) -> bool:
+    """Return whether a column of numbers stands for classes."""
+    if cells.name in ("sml_clust", "sml_fold", "sml_aoa"):
+        return True
+    if cells.name in ("sml_pred", "sml_spred"):
+        return "sml_prob" in frame.columns
+    fit = State.of(frame).summary.get("fit", {})
+    if fit.get("classes") and fit["target"] == str(cells.name):
+        return True
+    if str(cells.name).startswith("sml_") or kind_of(cells) == "date":
+        return False
+    values = as_numbers(cells)
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
