@@ -19,7 +19,9 @@ from geoml_accessor.runtime.threads import chunks
 Weights = list[np.ndarray]
 """The trainable arrays, then the others, in the order of the Keras model."""
 
-_PREDICT_ROWS = 512
+Loss = Callable[[Any, Any, Any], Any]
+"""From tensors of a batch's outputs, goals and row weights to one number."""
+
 _building = threading.RLock()
 
 
@@ -48,28 +50,31 @@ def keras_model(build: Callable[..., Any], *shape: Hashable, weights: Weights | 
     return model
 
 
-def network(build: Callable[..., Any], *shape: Hashable) -> "Network":
+def network(
+    build: Callable[..., Any], *shape: Hashable, loss: Loss | None = None, predict_rows: int = 512
+) -> "Network":
     """Return the shared network for ``build(keras, *shape)``.
 
     ``build`` is a module-level function that returns a functional Keras model. Its first output is
     linear: one unit for regression, or a logit for each class. ``add_loss`` terms are obeyed.
+    ``loss`` replaces squared error or cross-entropy.
     """
     with _building:
-        return _network(build, *shape)
+        return _network(build, shape, loss or _usual_loss, predict_rows)
 
 
 @lru_cache(maxsize=16)
-def _network(build: Callable[..., Any], *shape: Hashable) -> "Network":
-    return Network(keras_model(build, *shape))
+def _network(build: Callable[..., Any], shape: tuple, loss: Loss, predict_rows: int) -> "Network":
+    return Network(keras_model(build, *shape), loss, predict_rows)
 
 
 class Network:
     """A Keras model, compiled for Adam and for prediction. It runs on the CPU, to be repeatable."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, loss: Loss, predict_rows: int) -> None:
         import tensorflow as tf
 
-        self.model = model
+        self.model, self.loss, self.predict_rows = model, loss, predict_rows
         self.shapes = [tuple(each.shape) for each in model.trainable_variables]
         self.sizes = [int(np.prod(shape)) for shape in self.shapes]
         inputs = [tf.TensorSpec(each.shape) for each in model.inputs]
@@ -95,23 +100,28 @@ class Network:
         batch_size: int = 256,
         learning_rate: float = 3e-3,
         patience: int = 10,
+        decay: float = 1.0,
+        decay_patience: int = 3,
         random_state: int = 0,
     ) -> tuple[Weights, int]:
         """Train from fresh weights, and return the best ones with their epoch.
 
-        ``y`` is standardised numbers, or class numbers. The rows in the mask ``watched`` are not
-        trained on: training stops when their loss has not fallen for ``patience`` epochs. What is
-        scored and returned is a running mean of the weights over about the last epoch.
+        ``y`` is standardised numbers, class numbers, or the goals of ``loss`` as a matrix. The rows
+        in the mask ``watched`` are not trained on. Each time their loss has not fallen for
+        ``decay_patience`` epochs the rate is multiplied by ``decay``, and after ``patience`` epochs
+        training stops. What is scored and returned is a running mean of the weights over about the
+        last epoch.
         """
         rng, arrays = np.random.default_rng(random_state), _as_list(inputs)
         units = self.model.outputs[0].shape[-1]
-        goal = (y[:, None] if units == 1 else np.eye(units)[y]).astype(np.float32)
+        goal = y if y.ndim > 1 else y[:, None] if units == 1 else np.eye(units)[y]
+        goal = goal.astype(np.float32)
         weight = (np.ones(len(y)) if weight is None else weight / weight.mean()).astype(np.float32)
         rows, held = np.flatnonzero(~watched), [each[watched] for each in arrays]
         steps = -(-len(rows) // batch_size)
         flat, others = self._fresh(rng)
         adam = [flat, flat, 0 * flat, 0 * flat, np.float32(0)]
-        rates = np.float32(learning_rate), np.float32(1 / max(steps, 10))
+        rates = np.array([learning_rate, 1 / max(steps, 10)], dtype=np.float32)
         data = _tensors([arrays, goal, weight])
         best = (np.inf, 0, flat, others)
         for epoch in range(1, epochs + 1):
@@ -120,11 +130,13 @@ class Network:
             loss = -float(epoch)  # With no rows to watch, the last epoch is the best.
             if watched.any():
                 value = self._outputs(adam[1], others, held)[0]
-                loss = np.average(_losses(value, goal[watched]), weights=weight[watched])
+                loss = float(_run(self.loss, value, goal[watched], weight[watched]))
             if loss < best[0]:
                 best = (loss, epoch, adam[1], others)
             elif epoch - best[1] >= patience:
                 break
+            elif (epoch - best[1]) % decay_patience == 0:
+                rates[0] *= decay
         if not best[1]:
             raise ValueError(f"Training diverged. Use a learning_rate below {learning_rate}.")
         pieces = np.split(np.array(best[2]), np.cumsum(self.sizes)[:-1])
@@ -142,8 +154,9 @@ class Network:
     def _outputs(self, flat: Any, others: Any, arrays: list[np.ndarray]) -> list[np.ndarray]:
         # Batches of one size round alike, so a row's output does not depend on its company.
         n, parts = len(arrays[0]), []
-        for rows in chunks(n, _PREDICT_ROWS):
-            batch = [np.resize(each[rows], (_PREDICT_ROWS, *each.shape[1:])) for each in arrays]
+        for rows in chunks(n, self.predict_rows):
+            batch = [each[rows] for each in arrays]
+            batch = [np.resize(each, (self.predict_rows, *each.shape[1:])) for each in batch]
             parts.append(_run(self._forward, flat, others, batch))
         return [np.concatenate(output)[:n] for output in zip(*parts, strict=True)]
 
@@ -198,8 +211,7 @@ class Network:
                 tape.watch(flat)
                 batch = [tf.gather(each, rows) for each in inputs]
                 value, others, penalty = self._call(flat, others, batch, training=True)
-                losses = _losses(value, tf.gather(goal, rows))
-                loss = tf.reduce_mean(losses * tf.gather(weight, rows)) + penalty
+                loss = self.loss(value, tf.gather(goal, rows), tf.gather(weight, rows)) + penalty
             slope, t = tape.gradient(loss, flat), t + 1
             first, second = 0.9 * first + 0.1 * slope, 0.999 * second + 0.001 * slope * slope
             size = rate * tf.sqrt(1 - 0.999**t) / (1 - 0.9**t)
@@ -211,13 +223,12 @@ class Network:
         return tf.while_loop(lambda i, *_: i < steps, step, (0, adam, others))[1:]
 
 
-def _losses(value: Any, goal: Any) -> Any:
-    """Return each row's squared error, or its cross-entropy if there are several units."""
+def _usual_loss(value: Any, goal: Any, weight: Any) -> Any:
+    """Return the mean squared error, or the cross-entropy if there are several units."""
     import tensorflow as tf
 
-    if value.shape[-1] == 1:
-        return tf.reduce_sum(tf.square(value - goal), axis=1)
-    return -tf.reduce_sum(goal * tf.nn.log_softmax(value), axis=1)
+    terms = tf.square(value - goal) if value.shape[-1] == 1 else -goal * tf.nn.log_softmax(value)
+    return tf.reduce_mean(tf.reduce_sum(terms, axis=1) * weight)
 
 
 def _as_list(inputs: np.ndarray | Sequence[np.ndarray]) -> list[np.ndarray]:
