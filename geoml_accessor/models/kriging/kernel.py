@@ -65,6 +65,27 @@ def kriging_weights(
     return weights, variance
 
 
+def leave_one_out_gradient(
+    points: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    neighbours: np.ndarray,
+    covariance: Covariance,
+    tails: float,
+) -> Covariance:
+    """Return the gradient of the mean loss of kriging ``rows`` from their ``neighbours``.
+
+    The loss is the negative log density of the errors under Student's t with ``tails`` degrees of
+    freedom. The gradient is with respect to the logarithms of an exponential covariance's
+    parameters, and is returned in their places.
+    """
+    sills, rates = np.zeros_like(covariance.sills), np.zeros_like(covariance.rates)
+    found = np.ascontiguousarray(neighbours, dtype=np.int32)
+    arguments = (*_arguments(points, covariance), points[rows], found, values, values[rows])
+    nugget = _gradient(*arguments, float(tails), sills, rates)
+    return Covariance(sills / len(rows), rates / len(rows), nugget / len(rows))
+
+
 def _arguments(points: np.ndarray, covariance: Covariance) -> tuple:
     return (
         np.ascontiguousarray(points, dtype=float),
@@ -104,6 +125,121 @@ def correlate(squared: np.ndarray, family: int) -> None:
 
 
 @_compiled
+def _gather(
+    points: np.ndarray,
+    queries: np.ndarray,
+    neighbours: np.ndarray,
+    first: int,
+    at: np.ndarray,
+    used: np.ndarray,
+) -> None:
+    """Place the neighbours of ``LANES`` queries relative to the query, which is slot k."""
+    m, k = neighbours.shape
+    for lane in range(LANES):
+        q = min(first + lane, m - 1)
+        for i in range(k):
+            used[i * LANES + lane] = neighbours[q, i] >= 0
+            for d in range(points.shape[1]):
+                at[d, i * LANES + lane] = points[max(neighbours[q, i], 0), d] - queries[q, d]
+
+
+@numba.njit(inline="always", fastmath=True)
+def _squared_distances(at: np.ndarray, rates: np.ndarray, i: int, h: np.ndarray) -> None:
+    """Fill ``h`` with ``h²`` from slot ``i`` to each earlier slot."""
+    for cell in range(i * LANES):
+        h[cell] = 0.0
+    for d in range(len(rates)):
+        rate = rates[d]
+        if rate > 0:
+            for j in range(i):
+                for lane in range(LANES):
+                    step = at[d, _cell(j, lane)] - at[d, _cell(i, lane)]
+                    h[_cell(j, lane)] += rate * step * step
+
+
+@numba.njit(inline="always")
+def _cell(slot: int, lane: int) -> np.uint64:
+    """Return a flat index. It is unsigned, since a check for negative ones stops vectorising."""
+    return np.uint64(slot * LANES + lane)
+
+
+@_compiled
+def _factor(
+    at: np.ndarray,
+    used: np.ndarray,
+    sills: np.ndarray,
+    rates: np.ndarray,
+    nugget: float,
+    family: int,
+    matrix: np.ndarray,
+) -> None:
+    """Fill rows 0..k with covariances and row k + 1 with ones, and run Cholesky down all rows.
+
+    Rows from k on are right-hand sides, and end up forward-substituted. The diagonal is inverted.
+    """
+    k, total = len(used) // LANES, sills.sum() + nugget
+    h = np.empty(len(used))
+    for i in range(k + 1):
+        for cell in range(i * LANES):
+            matrix[i, cell] = 0.0
+        for t in range(len(sills)):
+            _squared_distances(at, rates[t], i, h)
+            correlate(h[: i * LANES], family)
+            sill = sills[t]
+            for cell in range(i * LANES):
+                matrix[i, cell] += sill * h[cell] * used[cell]
+        if i < k:
+            for lane in range(LANES):
+                matrix[i, _cell(i, lane)] = total * (1 + _JITTER)
+                matrix[k + 1, _cell(i, lane)] = used[_cell(i, lane)]
+                if not used[_cell(i, lane)]:
+                    for j in range(i):
+                        matrix[i, _cell(j, lane)] = 0.0
+    left = np.empty(LANES)
+    for j in range(k):
+        for i in range(j, len(matrix)):
+            for lane in range(LANES):
+                left[lane] = matrix[i, _cell(j, lane)]
+            for p in range(j):
+                for lane in range(LANES):
+                    left[lane] -= matrix[i, _cell(p, lane)] * matrix[j, _cell(p, lane)]
+            for lane in range(LANES):
+                if i == j:
+                    matrix[j, _cell(j, lane)] = 1 / np.sqrt(max(left[lane], total * _JITTER))
+                else:
+                    matrix[i, _cell(j, lane)] = left[lane] * matrix[j, _cell(j, lane)]
+
+
+@_compiled
+def _constrained(matrix: np.ndarray, row: int, total: float, solution: np.ndarray) -> np.ndarray:
+    """Solve for right-hand side ``row`` so that the solution sums to ``total``.
+
+    Returns, for each lane, what the solution adds to the sill to give the kriging variance.
+    """
+    k = len(solution) // LANES
+    aa, ab, bb = np.zeros(LANES), np.zeros(LANES), np.zeros(LANES)
+    for i in range(k):
+        for lane in range(LANES):
+            a, b = matrix[k + 1, _cell(i, lane)], matrix[row, _cell(i, lane)]
+            aa[lane] += a * a
+            ab[lane] += a * b
+            bb[lane] += b * b
+    left = np.empty(LANES)
+    for i in range(k - 1, -1, -1):
+        for lane in range(LANES):
+            share = (total - ab[lane]) / aa[lane]
+            left[lane] = matrix[row, _cell(i, lane)] + matrix[k + 1, _cell(i, lane)] * share
+        for j in range(i + 1, k):
+            for lane in range(LANES):
+                left[lane] -= matrix[j, _cell(i, lane)] * solution[_cell(j, lane)]
+        for lane in range(LANES):
+            solution[_cell(i, lane)] = left[lane] * matrix[i, _cell(i, lane)]
+    for lane in range(LANES):
+        bb[lane] = (total - ab[lane]) ** 2 / aa[lane] - bb[lane]
+    return bb
+
+
+@_compiled
 def _solve(
     points: np.ndarray,
     sills: np.ndarray,
@@ -116,62 +252,85 @@ def _solve(
     variance: np.ndarray,
 ) -> None:
     m, k = neighbours.shape
-    dimensions, total = points.shape[1], sills.sum() + nugget
-    at = np.empty((dimensions, (k + 1) * LANES))
-    # Rows 0..k-1 are the neighbours, row k the query, and row k + 1 is all ones.
-    matrix = np.zeros((k + 2, k * LANES))
-    h = np.empty(k * LANES)
-    used = np.empty(k * LANES)
+    at, matrix = np.zeros((points.shape[1], (k + 1) * LANES)), np.zeros((k + 2, k * LANES))
+    used, solution = np.zeros(k * LANES), np.zeros(k * LANES)
     for first in range(0, m, LANES):
-        for lane in range(LANES):
-            q = min(first + lane, m - 1)
+        _gather(points, queries, neighbours, np.int64(first), at, used)
+        _factor(at, used, sills, rates, nugget, family, matrix)
+        excess = _constrained(matrix, k, 1.0, solution)
+        for lane in range(min(LANES, m - first)):
+            variance[first + lane] = max(sills.sum() + nugget + excess[lane], 0.0)
             for i in range(k):
-                used[i * LANES + lane] = neighbours[q, i] >= 0
-                for d in range(dimensions):
-                    at[d, i * LANES + lane] = points[max(neighbours[q, i], 0), d] - queries[q, d]
-        at[:, k * LANES :] = 0
-        for i in range(k + 1):
-            size, row = i * LANES, matrix[i]
-            row[:size] = 0
+                weights[first + lane, i] = solution[_cell(i, lane)]
+
+
+@_compiled
+def _gradient(
+    points: np.ndarray,
+    sills: np.ndarray,
+    rates: np.ndarray,
+    nugget: float,
+    family: int,
+    queries: np.ndarray,
+    neighbours: np.ndarray,
+    values: np.ndarray,
+    observed: np.ndarray,
+    tails: float,
+    d_sills: np.ndarray,
+    d_rates: np.ndarray,
+) -> float:
+    """Add to the gradients of the sills and rates, and return the nugget's.
+
+    With w the kriging weights and -1 for the query, and alpha the dual weights of the values, a
+    change dK moves the variance by ``w dK w`` and the error by ``alpha dK w``.
+    """
+    m, k = neighbours.shape
+    at, matrix = np.zeros((points.shape[1], (k + 1) * LANES)), np.zeros((k + 3, k * LANES))
+    used, h, pull = np.zeros(k * LANES), np.zeros(k * LANES), np.zeros(k * LANES)
+    w, alpha = np.zeros((k + 1) * LANES), np.zeros((k + 1) * LANES)
+    by_lane, diagonal = np.zeros((*rates.shape, LANES)), 0.0
+    for first in range(0, m, LANES):
+        _gather(points, queries, neighbours, np.int64(first), at, used)
+        for lane in range(LANES):
+            for i in range(k):
+                row = neighbours[min(first + lane, m - 1), i]
+                matrix[k + 2, _cell(i, lane)] = values[row] * (row >= 0)
+        _factor(at, used, sills, rates, nugget, family, matrix)
+        excess = _constrained(matrix, k, 1.0, w[: k * LANES])
+        _constrained(matrix, k + 2, 0.0, alpha[: k * LANES])
+        for lane in range(LANES):
+            q, w[_cell(k, lane)], alpha[_cell(k, lane)] = min(first + lane, m - 1), -1.0, 0.0
+            error, variance = observed[q], sills.sum() + nugget + excess[lane]
+            for i in range(k):
+                error -= w[_cell(i, lane)] * values[neighbours[q, i]]
+            d_error = (tails + 1) * error / (tails * variance + error * error)
+            d_variance = (1 - d_error * error) / (2 * variance)
+            for i in range(k + 1):  # From here on, the loss moves by alpha dK w.
+                cell = _cell(i, lane)
+                alpha[cell] = (d_variance * w[cell] + d_error * alpha[cell]) * (first + lane < m)
+                diagonal += alpha[cell] * w[cell]
+        for i in range(1, k + 1):
             for t in range(len(sills)):
-                h[:size] = 0
-                for d in range(dimensions):
-                    rate = rates[t, d]
-                    if rate > 0:
-                        for j in range(i):
-                            for lane in range(LANES):
-                                step = at[d, j * LANES + lane] - at[d, size + lane]
-                                h[j * LANES + lane] += rate * step * step
-                correlate(h[:size], family)
-                for cell in range(size):
-                    row[cell] += sills[t] * h[cell] * used[cell]
-            if i < k:
+                _squared_distances(at, rates[t], i, h)
                 for j in range(i):
                     for lane in range(LANES):
-                        row[j * LANES + lane] *= used[size + lane]
-                row[size : size + LANES] = total * (1 + _JITTER)
-        matrix[k + 1] = used
-        cells = matrix.reshape(k + 2, k, LANES)
-        for j in range(k):
-            for i in range(j, k + 2):
-                for p in range(j):
-                    for lane in range(LANES):
-                        cells[i, j, lane] -= cells[i, p, lane] * cells[j, p, lane]
-                for lane in range(LANES):
-                    if i == j:
-                        cells[j, j, lane] = 1 / np.sqrt(max(cells[j, j, lane], total * _JITTER))
-                    else:
-                        cells[i, j, lane] *= cells[j, j, lane]
-        for lane in range(min(LANES, m - first)):
-            b, a, w = cells[k, :, lane], cells[k + 1, :, lane], weights[first + lane]
-            aa = ab = bb = 0.0
-            for i in range(k):
-                aa += a[i] * a[i]
-                ab += a[i] * b[i]
-                bb += b[i] * b[i]
-            variance[first + lane] = max(total - bb + (1 - ab) ** 2 / aa, 0.0)
-            for i in range(k - 1, -1, -1):
-                left = b[i] + a[i] * (1 - ab) / aa
-                for j in range(i + 1, k):
-                    left -= cells[j, i, lane] * w[j]
-                w[i] = left * cells[i, i, lane]
+                        one, other = _cell(i, lane), _cell(j, lane)
+                        pull[other] = alpha[one] * w[other] + alpha[other] * w[one]
+                total = 0.0
+                for cell in range(i * LANES):
+                    distance = np.sqrt(h[cell] + 1e-30)
+                    share = pull[cell] * _decay(distance)
+                    total += share
+                    h[cell] = share / distance
+                d_sills[t] += sills[t] * total
+                for d in range(len(at)):
+                    if rates[t, d] > 0:
+                        for j in range(i):
+                            for lane in range(LANES):
+                                step = at[d, _cell(j, lane)] - at[d, _cell(i, lane)]
+                                by_lane[t, d, lane] += h[_cell(j, lane)] * step * step
+    for t in range(len(sills)):
+        d_sills[t] += sills[t] * diagonal
+        for d in range(len(at)):
+            d_rates[t, d] = -0.5 * sills[t] * rates[t, d] * by_lane[t, d].sum()
+    return nugget * diagonal
