@@ -119,9 +119,11 @@ class Fitting(Topic):
         from geoml_accessor.models.fitting import fit_frame
         from geoml_accessor.models.names import task_of
         from geoml_accessor.models.problem import Problem
+        from geoml_accessor.panel.detect import warn_if_panel
 
         folds = {"cv": cv, "n_folds": n_folds, "groups": groups, "random_state": random_state}
         problem = Problem.read(self._frame, target, features, task=task or task_of(model), **folds)
+        warn_if_panel(self._frame, problem.whole)
         estimator = assemble(
             model,
             problem.task,

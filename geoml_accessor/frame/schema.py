@@ -46,7 +46,7 @@ class Feature:
         return np.array([*(position.get(level, np.nan) for level in seen), np.nan])[codes]
 
 
-LOCATION = "location"
+LOCATION = "sml_location"
 
 
 def choose_features(

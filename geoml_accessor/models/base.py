@@ -7,6 +7,7 @@ LightGBM boosters and other objects of this package), so that a model file can h
 
 import os
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -85,6 +86,9 @@ class Model(BaseEstimator):
 
     def _begin(self, table: Table, target: Target) -> Target:
         """Record the inputs, and number the classes that occur in these rows from 0."""
+        for name in list(vars(self)):  # These would belong to an earlier fit.
+            if name == "uncertainty_" or isinstance(getattr(type(self), name, 0), cached_property):
+                delattr(self, name)
         self.layout_ = table.layout
         self.target_name_ = target.name
         if target.classes is None:

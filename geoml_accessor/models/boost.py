@@ -104,6 +104,21 @@ class Boost(Model):
             return {"value": self.shift_ + self.scale_ * value}
         return {"value": np.column_stack([1 - value, value]) if value.ndim == 1 else value}
 
+    def contributions(self, table: Table) -> dict[str, np.ndarray]:
+        """Return SHAP values by source, which add up with ``"sml_base"`` to the prediction.
+
+        For classes they add up to the log-odds, or to a column of log scores for each class.
+        """
+        inputs = self.inputs(table)
+        flat: Any = self.booster_.predict(
+            inputs.values, pred_contrib=True, num_threads=thread_count()
+        )
+        shares = self.scale_ * flat.reshape(len(table), -1, len(inputs.features) + 1).T
+        shares = shares[:, 0] if shares.shape[1] == 1 else shares.transpose(0, 2, 1)
+        by_name = dict(zip(table.names, shares, strict=False))
+        location = shares[len(table.names) : -1].sum(axis=0)
+        return by_name | {LOCATION: location, "sml_base": self.shift_ + shares[-1]}
+
     def search_space(self) -> dict[str, list[Any]]:
         return {
             "n_estimators": [150, 300, 600],
