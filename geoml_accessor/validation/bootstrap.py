@@ -10,7 +10,7 @@ from scipy import special
 
 from geoml_accessor.frame.sites import Sites
 from geoml_accessor.runtime.threads import in_threads
-from geoml_accessor.validation.regions import equal_regions, ranked_places
+from geoml_accessor.weights.regions import equal_regions, ranked_places
 
 _MOST_BLOCKS = 50
 

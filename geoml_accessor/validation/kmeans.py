@@ -1,13 +1,17 @@
 """Folds that are compact regions."""
 
+from typing import Any
+
 import numpy as np
 
-from geoml_accessor.frame.order import canonical_ranks
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
-from geoml_accessor.validation.splitter import Splitter
+from geoml_accessor.validation.dealing import deal, strata
+from geoml_accessor.validation.splitter import Splitter, places_for
+from geoml_accessor.weights.regions import equal_regions, tighten
 
 _PLACES_TO_FIT = 20_000
+_REGIONS_PER_MIXED_FOLD = 6
 
 
 class SpatialKMeans(Splitter):
@@ -16,7 +20,10 @@ class SpatialKMeans(Splitter):
     Parameters
     ----------
     n_splits
-        The number of regions.
+        The number of folds.
+    balance
+        ``"size"`` makes regions of equally many rows. ``"classes"`` also spreads the classes (or
+        a number's fifths) evenly, by making each fold of about six smaller regions.
     random_state
         The seed.
 
@@ -27,21 +34,23 @@ class SpatialKMeans(Splitter):
     300
     """
 
-    def __init__(self, n_splits: int = 5, *, random_state: int = 0) -> None:
+    def __init__(self, n_splits: int = 5, *, balance: Any = None, random_state: int = 0) -> None:
         self.n_splits = n_splits
+        self.balance = balance
         self.random_state = random_state
 
     def assign(self, table: Table, target: Target | None) -> np.ndarray:
+        places, counts, place = places_for(table.require_sites("SpatialKMeans"), self.n_splits)
+        spread_evenly = strata(self.balance, target, len(table))
+        if self.balance == "classes":
+            n_regions = min(_REGIONS_PER_MIXED_FOLD * self.n_splits, len(places))
+            regions = equal_regions(places, counts, n_regions)[place]
+            return deal(regions, spread_evenly, np.ones(self.n_splits), self.random_state)
+        if self.balance:
+            return tighten(places, counts, equal_regions(places, counts, self.n_splits))[place]
+
         from sklearn.cluster import KMeans
 
-        coords = table.require_sites("SpatialKMeans").coords
-        _, first, place, counts = np.unique(canonical_ranks(coords), True, True, True)
-        if len(first) < self.n_splits:
-            raise ValueError(
-                f"{self.n_splits} spatial folds need as many distinct places, and there are "
-                f'{len(first)}. Lower n_folds, or use cv="random".'
-            )
-        places = coords[first] - coords[first].mean(axis=0)
         some = np.random.default_rng(self.random_state).permutation(len(places))[:_PLACES_TO_FIT]
         kmeans = KMeans(self.n_splits, n_init=3, random_state=self.random_state)
         return kmeans.fit(places[some], sample_weight=counts[some]).predict(places)[place]

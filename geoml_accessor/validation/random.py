@@ -4,6 +4,7 @@ import numpy as np
 
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
+from geoml_accessor.validation.dealing import deal, strata
 from geoml_accessor.validation.splitter import Splitter
 
 
@@ -31,7 +32,10 @@ class RandomFolds(Splitter):
         self.random_state = random_state
 
     def assign(self, table: Table, target: Target | None) -> np.ndarray:
-        return _deal(table, target, self.n_splits, self.random_state) % self.n_splits
+        return _turns(table, target, self.n_splits, self.random_state) % self.n_splits
+
+    def assign_units(self, table: Table, target: Target | None, units: np.ndarray) -> np.ndarray:
+        return deal(units, _classes(target, len(table)), np.ones(self.n_splits), self.random_state)
 
 
 class Holdout(Splitter):
@@ -58,15 +62,26 @@ class Holdout(Splitter):
         self.test_size = test_size
         self.random_state = random_state
 
-    def assign(self, table: Table, target: Target | None) -> np.ndarray:
+    def folds(self, table: Table, target: Target | None, groups: np.ndarray | None) -> np.ndarray:
         if not 0 < self.test_size < 1:
             raise ValueError(f"test_size must lie between 0 and 1, not {self.test_size!r}.")
-        turn = _deal(table, target, 2, self.random_state)
+        return super().folds(table, target, groups)
+
+    def assign(self, table: Table, target: Target | None) -> np.ndarray:
+        turn = _turns(table, target, 2, self.random_state)
         tested = np.floor((turn + 1) * self.test_size) > np.floor(turn * self.test_size)
         return np.where(tested, 0, -1)
 
+    def assign_units(self, table: Table, target: Target | None, units: np.ndarray) -> np.ndarray:
+        shares = [self.test_size, 1 - self.test_size]
+        return -deal(units, _classes(target, len(table)), shares, self.random_state)
 
-def _deal(table: Table, target: Target | None, at_least: int, seed: int) -> np.ndarray:
+
+def _classes(target: Target | None, n: int) -> np.ndarray | None:
+    return strata("classes" if target is not None and target.n_classes else "size", target, n)
+
+
+def _turns(table: Table, target: Target | None, at_least: int, seed: int) -> np.ndarray:
     """Number the distinct rows in a random order, class by class."""
     twins = table.ranks()
     n = twins.max() + 1
@@ -74,7 +89,7 @@ def _deal(table: Table, target: Target | None, at_least: int, seed: int) -> np.n
         raise ValueError(f"{at_least} folds need as many distinct rows, not {n}. Lower n_folds.")
     turn = np.random.default_rng(seed).permutation(n)
     if target is not None and target.n_classes:
-        strata = np.zeros(n)
-        np.fmax.at(strata, twins, target.values)
-        turn = np.argsort(np.lexsort((turn, strata)))
+        classes = np.zeros(n)
+        np.fmax.at(classes, twins, target.values)
+        turn = np.argsort(np.lexsort((turn, classes)))
     return turn[twins]
