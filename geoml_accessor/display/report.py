@@ -1,22 +1,119 @@
 """The report on a chain's steps."""
 
+import os
+from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
+
 import geopandas as gpd
 import pandas as pd
 
+from geoml_accessor.autocorrelation.moran import Moran
 from geoml_accessor.autocorrelation.record import stored_moran
+from geoml_accessor.display.page import as_html, as_page, as_plain_text
+from geoml_accessor.display.scoring import Scoring
+from geoml_accessor.display.sections import provenance
+from geoml_accessor.display.sections.section import Section
+from geoml_accessor.display.wording import counted
 from geoml_accessor.frame.state import State
+from geoml_accessor.runtime.atomic import replacing
+
+_NAMES = ("fit", "scores", "panel", "classification", "importance", "clustering", "autocorrelation")
+_TOPICS = [
+    import_module(f"{__package__}.sections.{n}")
+    for n in _NAMES
+    if find_spec(f"{__package__}.sections.{n}")
+]
 
 
 class Report:
-    """Scores and Moran's I."""
+    """What was fitted and how well. It prints as text, and shows as a page in a notebook.
+
+    Attributes
+    ----------
+    scores
+        One row for each scheme of folds, such as ``"random"`` and ``"spatial"``.
+    folds
+        One row for each fold of each scheme, with its sizes and scores.
+    moran
+        The global test of the last LISA. None if there was none, or the rows have changed since.
+
+    Examples
+    --------
+    >>> report = houses.sml.fit("boost", "median_house_value", cv="random").sml.report()
+    >>> list(report.scores.columns), len(report.folds), report.moran
+    (['r2', 'rmse', 'mae'], 5, None)
+    """
 
     def __init__(self, frame: gpd.GeoDataFrame) -> None:
-        schemes = State.of(frame).summary.get("fit", {}).get("schemes", {})
-        self.scores = pd.DataFrame({k: v["scores"] for k, v in schemes.items()}, dtype=float).T
-        self.folds = pd.DataFrame(
-            [{"scheme": k, **fold} for k, v in schemes.items() for fold in v["folds"]]
-        )
-        self.moran = stored_moran(frame)
+        self._frame = frame.copy()  # The page is made later, and must not see later edits.
+        self._scoring = Scoring(self._frame)
+        self.scores: pd.DataFrame = self._scoring.scores.copy()
+        self.folds: pd.DataFrame = self._scoring.folds.copy()
+        self.moran: Moran | None = stored_moran(frame)
+
+    def intervals(self, coverage: float = 0.95, random_state: int = 0) -> pd.DataFrame:
+        """Return intervals for the scores, by resampling blocks of neighbouring rows.
+
+        Parameters
+        ----------
+        coverage, random_state
+            How often an interval should hold the true score, and the seed.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``estimate``, ``low`` and ``high`` by scheme and score. Empty for more than two
+            classes, and if the rows have changed since the fit.
+
+        Examples
+        --------
+        >>> report = houses.sml.fit("boost", "median_house_value", cv="random").sml.report()
+        >>> r2 = report.intervals().loc["random", "r2"]
+        >>> bool(r2["low"] < r2["estimate"] < r2["high"])
+        True
+        """
+        return self._scoring.intervals(coverage, random_state)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page, or text to a ``.txt``. If that fails, an earlier file stays whole.
+
+        Parameters
+        ----------
+        path
+            Where to write.
+
+        Examples
+        --------
+        >>> houses.sml.lisa("median_income").sml.report().save(folder / "report.html")
+        """
+        with replacing(path) as draft:
+            text = draft.suffix.lower() == ".txt"
+            draft.write_text(f"{self}\n" if text else as_page(self._title, self._html), "utf-8")
 
     def __repr__(self) -> str:
-        return f"{self.scores}\n{self.moran or ''}"
+        return as_plain_text(self._sections)
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+    @cached_property
+    def _html(self) -> str:
+        return as_html(self._title, self._sections)
+
+    @property
+    def _title(self) -> str:
+        fit = State.of(self._frame).summary.get("fit")
+        return f"{fit['target']}, by {fit['model']}" if fit else "Spatial analysis"
+
+    @property
+    def _sections(self) -> list[Section]:
+        found = [section for topic in _TOPICS for section in topic.sections(self._frame)]
+        nothing = (
+            f"No step has left a result on these {counted(len(self._frame), 'row')}. Each returns "
+            "a new frame, so assign it: fitted = gdf.sml.fit_hybrid(target=...)."
+        )
+        return [
+            *(found or [Section("Nothing to report", [nothing])]),
+            *provenance.sections(self._frame),
+        ]

@@ -3,14 +3,10 @@
 from collections.abc import Hashable
 
 import geopandas as gpd
-import numpy as np
 
-from geoml_accessor.autocorrelation.record import stored_moran
-from geoml_accessor.display.wording import number
-from geoml_accessor.frame.cells import as_numbers
+from geoml_accessor.display.statements import local_test_sentence, moran_sentence
 from geoml_accessor.frame.state import State
 
-_CORRECTIONS = {"fdr": "after FDR correction", "bonferroni": "after Bonferroni correction"}
 _MEANINGS = {
     "sml_resid": "Observed minus predicted: above zero, the prediction is too low.",
     "sml_sresid": "Observed minus predicted, with the row's region held out.",
@@ -32,33 +28,3 @@ def caption(frame: gpd.GeoDataFrame, column: Hashable) -> str:
         meaning = "The probability given to classes other than the true one."
     tested = summary.get("moran", {}).get("result", {}).get("column")
     return f"{meaning} {moran_sentence(frame)}".strip() if tested == str(column) else meaning
-
-
-def moran_sentence(frame: gpd.GeoDataFrame) -> str:
-    """State the global test. If it no longer belongs to the rows, say what the columns tell."""
-    if moran := stored_moran(frame):
-        subject = "the residuals" if moran.column == "sml_resid" else moran.column
-        p = "p < 0.001" if moran.p_value < 0.001 else f"p = {moran.p_value:.3f}"
-        distance, unit = moran.median_distance, moran.unit
-        if unit == "m" and distance >= 1000:
-            distance, unit = distance / 1000, "km"
-        return (
-            f"Moran's I of {subject} = {moran.I:.3f} ({p}, n = {moran.n:,}). "
-            f"Weights: {moran.weights}, a median {number(distance)} {unit} apart."
-        )
-    local = as_numbers(frame["sml_lisa_i"]) if "sml_lisa_i" in frame.columns else np.empty(0)
-    if np.isnan(local).all():
-        return ""
-    return (
-        f"Local Moran's I averages {np.nanmean(local):.3f} over these rows. "
-        "No global test is stored for them."
-    )
-
-
-def local_test_sentence(frame: gpd.GeoDataFrame) -> str:
-    """State the level at which rows count as clusters, if the frame remembers it."""
-    test = State.of(frame).summary.get("moran", {}).get("local")
-    if not test:
-        return ""
-    correction = _CORRECTIONS.get(test["correction"], "without correction")
-    return f"Clusters: two-sided p \N{LESS-THAN OR EQUAL TO} {test['alpha']:g} {correction}."

@@ -42,7 +42,7 @@ function coverView(map, canvas) {
 }
 
 // Shows all the data, clear of the panels. A hidden notebook cell has no size until later.
-function fitView(map, box, beside, below) {
+function fitView(map, box, beside) {
   const container = map.getContainer();
   const fit = () => {
     if (!container.clientWidth || !container.clientHeight) return false;
@@ -50,7 +50,7 @@ function fitView(map, box, beside, below) {
     const single = String(box[0]) === String(box[1]);
     map.invalidateSize().fitBounds(box.map(([x, y]) => [y, x]), {
       paddingTopLeft: [50, 15],
-      paddingBottomRight: [right + 25, below.offsetHeight + 30],
+      paddingBottomRight: [right + 25, 25],
       maxZoom: single ? 14 : undefined,
       animate: false,
     });
@@ -79,7 +79,6 @@ function dataLayer(map, data, baseMaps) {
   const canvas = element("canvas", "sml-canvas");
   const overlay = L.svgOverlay(canvas, map.getBounds(), { pane: "sml", opacity: data.opacity });
   const legend = panel("sml-legend", "topright");
-  const caption = panel("sml-caption", "bottomleft");
   const hover = L.layerGroup();
   const hidden = data.themes.map(() => new Set());
   const switches = data.themes.map(() => L.layerGroup());
@@ -93,6 +92,7 @@ function dataLayer(map, data, baseMaps) {
     const view = coverView(map, canvas);
     picture = new Picture(canvas, view, rows.shapes, rows.shape, order, rows.classes[theme], entries);
     overlay.setBounds(view.bounds);
+    legend.box.style.maxHeight = `${Math.max(map.getSize().y - legend.box.offsetTop - 28, 120)}px`;
     canvas.dataset.drawn = order.length;
   }
 
@@ -103,7 +103,6 @@ function dataLayer(map, data, baseMaps) {
 
   function show() {
     fillLegend(legend.box, data.themes[theme], period, hidden[theme], reorder);
-    caption.box.textContent = data.themes[theme].caption;
     reorder();
   }
 
@@ -121,7 +120,7 @@ function dataLayer(map, data, baseMaps) {
     const lines = data.fields.map(({ title }, i) => [title, fields[i](row)]);
     const direction = event.containerPoint.x < map.getSize().x / 2 ? "right" : "left";
     const tooltip = L.tooltip(event.latlng, { className: "sml-tooltip", direction, opacity: 1, permanent: true });
-    hover.addLayer(highlight(map, rows.shapes, shape, picture.radius / picture.ratio + 2));
+    hover.addLayer(highlight(map, rows.shapes, shape, picture.radiusOf(row) / picture.ratio + 2));
     hover.addLayer(tooltip.setContent(tooltipTable(lines, others)));
     const { offsetHeight } = tooltip.getElement();
     const y = clamp(event.containerPoint.y, offsetHeight / 2 + 4, map.getSize().y - offsetHeight / 2 - 4);
@@ -141,7 +140,7 @@ function dataLayer(map, data, baseMaps) {
     canvas.dataset.ready = true;
   }
 
-  const controls = [legend, caption];
+  const controls = [legend];
   if (data.periods.length > 1) {
     controls.unshift(periodSlider(data.periods, period, (chosen) => { period = chosen; show(); }));
   }
@@ -156,7 +155,7 @@ function dataLayer(map, data, baseMaps) {
   overlay.on("add", () => {
     controls.forEach((control) => control.addTo(map));
     show();
-    if (data.fit) fitView(map, data.box, legend.box, caption.box);
+    if (data.fit) fitView(map, data.box, legend.box);
     data.fit = false;
   });
   overlay.on("remove", () => controls.forEach((control) => control.remove()));

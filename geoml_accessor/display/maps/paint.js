@@ -76,13 +76,13 @@ class Picture {
   // Stamps symbols straight into pixels, and only the top one of those that share a pixel.
   drawPoints() {
     const { x, y, kinds, firstPart, firstVertex } = this.shapes;
-    const { width, height, ax, bx, ay, by, order, shapeOf, classOf } = this;
+    const { width, height, ax, bx, ay, by, order, shapeOf, classOf, entries } = this;
     let most = 0;
     for (const row of order) most += firstPart[shapeOf[row] + 1] - firstPart[shapeOf[row]];
     const pixels = new Int32Array(most);
     const rows = new Int32Array(pixels.length);
     const top = (this.top = new Int32Array(width * height).fill(-1));
-    let n = 0;
+    let [n, marked] = [0, 0];
     for (let i = 0; i < order.length; i++) {
       const row = order[i];
       for (let part = firstPart[shapeOf[row]]; part < firstPart[shapeOf[row] + 1]; part++) {
@@ -90,9 +90,13 @@ class Picture {
         const py = ay * y[firstVertex[part]] + by;
         if (kinds[part] !== POINT || px < 0 || py < 0 || px >= width || py >= height) continue;
         top[(pixels[n] = (py | 0) * width + (px | 0))] = rows[n++] = row;
+        if (entries[classOf[row]].rank === 2) marked++;
       }
     }
-    this.radius = this.ratio * clamp(14 * n ** -0.2, 0.8, 6.5);
+    // A few marked rows in a crowd are sized by their own number, or they would be lost in it.
+    const fitting = (count) => this.ratio * clamp(14 * count ** -0.2, 0.8, 6.5);
+    this.radii = SIZE_BY_RANK.map((size) => size * fitting(n));
+    this.radii[2] = Math.max(this.radii[2], 0.65 * fitting(marked));
     const symbols = this.entries.map((entry) => this.symbol(entry));
     const image = new ImageData(width, height);
     const data = image.data;
@@ -116,7 +120,7 @@ class Picture {
 
   // Returns a class's disc as runs of six numbers: x and y offsets, red, green, blue and alpha.
   symbol({ colour, rank }) {
-    const radius = this.radius * SIZE_BY_RANK[rank];
+    const radius = this.radii[rank];
     const rgb = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
     const rimmed = radius > 2.4 * this.ratio;
     const reach = Math.ceil(radius);
@@ -132,6 +136,10 @@ class Picture {
     return Int16Array.from(symbol);
   }
 
+  radiusOf(row) {
+    return this.radii?.[this.entries[this.classOf[row]].rank] ?? 0;
+  }
+
   // Returns the row at a pixel, or -1.
   find(px, py) {
     const row = this.top ? this.findPoint(px | 0, py | 0) : -1;
@@ -139,7 +147,7 @@ class Picture {
   }
 
   findPoint(px, py) {
-    const reach = Math.ceil(this.radius + 4 * this.ratio);
+    const reach = Math.ceil(this.radii[2] + 4 * this.ratio);
     let [best, bestScore] = [-1, reach];
     for (let y = Math.max(py - reach, 0); y <= Math.min(py + reach, this.height - 1); y++) {
       for (let x = Math.max(px - reach, 0); x <= Math.min(px + reach, this.width - 1); x++) {
@@ -147,7 +155,7 @@ class Picture {
         if (row < 0) continue;
         const distance = Math.hypot(x - px, y - py);
         const { rank } = this.entries[this.classOf[row]];
-        const score = distance - (distance <= this.radius * SIZE_BY_RANK[rank] ? 100 * rank : 0);
+        const score = distance - (distance <= this.radii[rank] ? 100 * rank : 0);
         if (score < bestScore) [best, bestScore] = [row, score];
       }
     }

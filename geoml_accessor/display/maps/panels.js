@@ -39,6 +39,7 @@ function fillLegend(box, theme, period, hidden, onToggle) {
       onToggle();
     };
   });
+  element("div", "sml-caption", box, theme.caption);
 }
 
 function periodSlider(periods, first, onChange) {

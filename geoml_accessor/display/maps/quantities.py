@@ -61,7 +61,8 @@ def _labels(known: np.ndarray, edges: np.ndarray, center: float | None, dates: b
     whole = bool((known == np.round(known)).all())
     if center is not None:
         edges = np.where(edges == np.nextafter(center, -np.inf), center, edges)
-    digits = 3
+    small = whole and max(-known[0], known[-1]) < 10_000
+    digits = 4 if small else 3
     while digits < 15 and not _faithful(edges, digits):
         digits += 1
 
@@ -81,7 +82,7 @@ def _labels(known: np.ndarray, edges: np.ndarray, center: float | None, dates: b
         if len(members) and members[0] == members[-1]:
             labels.append(write(members[0], max(digits, 6)))
             continue
-        if whole and len(members) and (dates or high - low < 1000):
+        if whole and len(members) and (dates or small):
             low, high = (np.floor(low) + 1 if position else low), np.floor(high) - ends_short
         labels.append(f"{write(low, digits)} to {write(high, digits)}")
     return labels

@@ -16,6 +16,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from geoml_accessor.display.figure import INK, literal, new_figure
 from geoml_accessor.display.maps.content import Content
+from geoml_accessor.display.maps.legend import ABOVE
 from geoml_accessor.display.maps.outlines import LINE, POINT, RING, Outlines, for_page
 from geoml_accessor.display.wording import counted
 
@@ -30,7 +31,8 @@ def static_map(content: Content, axes: Axes | None, opacity: float) -> Any:
     outlines = for_page(places.geometry)
     width, height = np.ptp(outlines.box, axis=0)
     if axes is None:
-        axes = new_figure(8, float(np.clip(5.6 * height / (width or 1), 2.8, 6)) + 1)[1]
+        figure, axes = new_figure(8, float(np.clip(5.6 * height / (width or 1), 2.8, 6)) + 1)
+        figure.set_layout_engine("compressed", w_pad=0.12, h_pad=0.12)
     shown = np.flatnonzero(places.period == places.first)
     ranks = np.array([entry.rank for entry in theme.legend.entries])[theme.legend.codes]
     # Shuffled, so that no class is favoured within its rank where symbols overlap.
@@ -71,10 +73,7 @@ def _draw(
             repeats = stops - starts
             rows = np.repeat(drawn, repeats)
             points = xy[np.repeat(stops - np.cumsum(repeats), repeats) + np.arange(len(rows))]
-            across = np.clip(17 * len(rows) ** -0.2, 0.8, 8) * _SIZE_BY_RANK[ranks[rows]]
-            edge = {"edgecolors": colours[rows] * [0.7, 0.7, 0.7, 1]}
-            edge["linewidths"] = 0.3 if len(rows) < 5_000 else 0
-            axes.scatter(*points.T, across**2, colours[rows], rasterized=raster, **edge)
+            _draw_points(axes, points, colours[rows], ranks[rows])
             continue
         moves = np.full(len(xy), Path.LINETO)
         moves[np.cumsum(sizes) - sizes] = Path.MOVETO
@@ -90,6 +89,17 @@ def _draw(
     axes.update_datalim(outlines.box)
 
 
+def _draw_points(axes: Axes, points: np.ndarray, colours: np.ndarray, ranks: np.ndarray) -> None:
+    """Size points by their number. A few marked ones are sized by theirs, to stand out."""
+    counts = np.maximum([len(points), np.sum(ranks == ABOVE)], 1)
+    crowd, marked = np.clip(17 * counts**-0.2, 0.8, 8)
+    across = crowd * _SIZE_BY_RANK
+    across[ABOVE] = max(across[ABOVE], 0.7 * marked)
+    rims = {"edgecolors": colours * [0.7, 0.7, 0.7, 1], "linewidths": 0.4 * (across > 3)[ranks]}
+    raster = len(points) > _VECTOR_LIMIT
+    axes.scatter(*points.T, across[ranks] ** 2, colours, rasterized=raster, **rims)
+
+
 def _legend(axes: Axes, content: Content, kind: int) -> None:
     theme = content.themes[0]
     entries, counts = theme.legend.entries, content.counts(theme)[content.places.first]
@@ -100,7 +110,7 @@ def _legend(axes: Axes, content: Content, kind: int) -> None:
         for entry in entries[:_LEGEND_LINES]
     ]
     labels = [
-        literal(f"{textwrap.fill(entry.label, 32)} ({count:,})")
+        literal(f"{textwrap.fill(entry.label, 32)}:  {count:,}")
         for entry, count in zip(entries[:_LEGEND_LINES], counts, strict=False)
     ]
     if len(entries) > _LEGEND_LINES:
@@ -108,6 +118,8 @@ def _legend(axes: Axes, content: Content, kind: int) -> None:
         labels.append(f"and {counted(len(entries) - _LEGEND_LINES, 'other')}")
     beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     legend = axes.legend(handles, [""] * len(handles), fontsize=9, handlelength=1.2, **beside)
+    legend.set_title("Class:  rows", {"size": 8})
+    legend.set_alignment("left")
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)  # Given to legend(), one that starts with "_" could be left out.
 

@@ -7,7 +7,10 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 Block: TypeAlias = str | pd.DataFrame | Callable[[], Any]
-"""A paragraph of plain text, a table, or a function that draws a matplotlib Figure (HTML only)."""
+"""A paragraph of plain text, a table, or a function that is called for the HTML page only.
+
+The function returns a matplotlib Figure, a folium map, any other block, or a list of these.
+"""
 
 
 @dataclass(frozen=True)

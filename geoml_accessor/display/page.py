@@ -1,0 +1,119 @@
+"""A report's sections as plain text and as HTML. Users' text stays text in both."""
+
+import base64
+import io
+import textwrap
+from collections.abc import Iterable, Iterator
+from html import escape
+from importlib import resources
+from typing import Any
+
+import pandas as pd
+
+from geoml_accessor.display.sections.section import Section
+from geoml_accessor.display.wording import number
+from geoml_accessor.runtime.progress import progress
+
+_TEXT_WIDTH, _TEXT_ROWS, _OPEN_ROWS = 100, 40, 24
+_DOTS_AN_INCH, _PIXELS_AN_INCH = 160, 96
+
+
+def as_plain_text(sections: Iterable[Section]) -> str:
+    """Return the paragraphs and tables, under their headings."""
+    parts = []
+    for section in sections:
+        lines = [
+            _written(block).to_string(max_rows=_TEXT_ROWS)
+            if isinstance(block, pd.DataFrame)
+            else textwrap.fill(block, _TEXT_WIDTH, break_long_words=False, break_on_hyphens=False)
+            for block in section.blocks
+            if not callable(block) and len(block)
+        ]
+        if lines:
+            parts.append("\n".join([section.title, "-" * len(section.title), *lines]))
+    return "\n\n".join(parts)
+
+
+def as_html(title: str, sections: list[Section]) -> str:
+    """Return one element that holds everything, with a style that reaches nothing else."""
+    style = resources.files(__package__).joinpath("report.css").read_text("utf-8")
+    # The last two classes keep a notebook from reading "$" as the start of a formula.
+    parts = [f'<div class="sml-report tex2jax_ignore mathjax_ignore"><style>{style}</style>']
+    parts.append(f"<h1>{escape(title)}</h1>")
+    for section in progress(sections, "Report"):
+        if body := "\n".join(_elements(section.blocks)):
+            parts.append(f"<section><h2>{escape(section.title)}</h2>\n{body}</section>")
+    return "\n".join([*parts, "</div>"])
+
+
+def as_page(title: str, body: str) -> str:
+    """Return a whole document."""
+    return (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{escape(title)}</title></head>\n<body>{body}</body></html>\n"
+    )
+
+
+def _elements(block: Any) -> Iterator[str]:
+    if isinstance(block, str):
+        yield from [f"<p>{escape(block)}</p>"] if block else []
+    elif isinstance(block, pd.DataFrame):
+        yield _table(block)
+    elif isinstance(block, list | tuple):
+        for each in block:
+            yield from _elements(each)
+    elif hasattr(block, "savefig"):
+        yield _image(block)
+    elif hasattr(block, "get_root"):
+        yield f'<iframe title="Map" srcdoc="{escape(block.get_root().render())}"></iframe>'
+    else:
+        try:
+            made = block()
+        except ValueError as error:  # Data that one plot cannot take should not cost the page.
+            made = f"Not shown: {error}"
+        yield from _elements(made)
+
+
+def _table(table: pd.DataFrame) -> str:
+    written = _written(table)
+    if written.index.name is not None and list(written.columns.names) == [None]:
+        written = written.rename_axis(index=None, columns=written.index.name)
+    # Not to_html's own limit on the width of cells, which is a global option.
+    with pd.option_context("display.max_colwidth", None):
+        html = f'<div class="sml-table">{written.to_html(border=0, justify="right")}</div>'
+    if len(table) <= _OPEN_ROWS:
+        return html
+    return f"<details><summary>{len(table):,} rows</summary>{html}</details>"
+
+
+def _written(table: pd.DataFrame) -> pd.DataFrame:
+    """Write each column's numbers with the same decimals, so that their points line up."""
+    written = table.astype(object)
+    for position, (_, cells) in enumerate(table.items()):
+        if cells.dtype.kind in "iuf":
+            written.isetitem(position, _column(cells))
+    return written.where(table.notna(), "n/a")
+
+
+def _column(cells: pd.Series) -> list[str]:
+    values = cells.astype(float)
+    sizes = values.abs()[values.notna() & (values != 0)]
+    if cells.dtype.kind != "f" or sizes.min() >= 1000:
+        return [
+            number(value, 15) if cells.dtype.kind != "f" else f"{value:,.0f}" for value in values
+        ]
+    if sizes.empty or sizes.min() < 0.001 or sizes.max() > 1000 * max(sizes.min(), 0.1):
+        return [number(value, 4) for value in values]
+    decimals = 3 if sizes.max() < 10 else 2 if sizes.max() < 100 else 1
+    return [f"{value:,.{decimals + (sizes.max() < 0.1) * 2}f}" for value in values]
+
+
+def _image(figure: Any) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=_DOTS_AN_INCH)
+    names = (axes.get_title() or axes.get_ylabel() for axes in figure.axes)
+    width = round(figure.get_figwidth() * _PIXELS_AN_INCH * 0.95)
+    data = base64.b64encode(image.getvalue()).decode()
+    alt = escape("; ".join(filter(None, names)).replace(r"\$", "$"))
+    return f'<img alt="Plot: {alt}" width="{width}" src="data:image/png;base64,{data}">'

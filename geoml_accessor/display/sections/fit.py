@@ -1,0 +1,53 @@
+"""What was fitted, on which features and rows, and what was left out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import geopandas as gpd
+import pandas as pd
+
+from geoml_accessor.display.sections.section import Block, Section
+from geoml_accessor.display.wording import counted, number
+from geoml_accessor.frame.state import State
+
+
+def sections(frame: gpd.GeoDataFrame) -> list[Section]:
+    """Describe the frame's fit, if it remembers one."""
+    fit = State.of(frame).summary.get("fit")
+    if fit is None:
+        return []
+    classes = f" ({', '.join(map(str, fit['classes']))})" if fit.get("classes") else ""
+    opening = (
+        f"{fit['model']} was fitted to {fit['target']}{classes} on "
+        f"{fit['n_trained']:,} of {counted(fit['n_rows'], 'row')}."
+    )
+    if fit.get("n_no_target"):
+        opening += f" Predicted only: {counted(fit['n_no_target'], 'row')} with no target."
+    if fit.get("n_no_geometry"):
+        opening += f" Left out: {counted(fit['n_no_geometry'], 'row')} with no location."
+    features = ", ".join(map(str, fit["features"])) or "none besides the location"
+    blocks: list[Block] = [opening, f"Features ({len(fit['features'])}): {features}."]
+    if left_out := fit.get("left_out"):
+        reasons = "; ".join(f"{name} ({reason})" for name, reason in left_out.items())
+        blocks.append(f"Columns left out: {reasons}.")
+    if leaks := fit.get("leaks"):
+        blocks.append(
+            f"Possible leak: {', '.join(map(str, leaks))} all but determines the target. If it is "
+            "not known when you predict, the scores flatter."
+        )
+    if details := fit.get("details"):
+        blocks.append(_settings(details))
+    return [Section("The fit", blocks)]
+
+
+def _settings(details: Mapping[str, Any]) -> pd.DataFrame:
+    values = pd.Series({name: _written(value) for name, value in details.items()}, dtype=object)
+    return values.rename_axis("Learned by the final model").to_frame("value")
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "; ".join(f"{name}: {_written(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_written, value))
+    return number(value, 4) if isinstance(value, float) else str(value)

@@ -1,0 +1,35 @@
+"""The seed and versions that a result can be repeated with."""
+
+import platform
+from importlib import metadata
+
+import geopandas as gpd
+
+from geoml_accessor.display.sections.section import Section
+from geoml_accessor.display.wording import number
+from geoml_accessor.frame.state import State
+
+_PACKAGES = (
+    "geoml_accessor",
+    "geopandas",
+    "pandas",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "lightgbm",
+    "numba",
+)
+
+
+def sections(frame: gpd.GeoDataFrame) -> list[Section]:
+    """State each step's seed and time, and the versions in use."""
+    seeds = [
+        f"{step.capitalize()}: random_state={entry['random_state']}"
+        + (f", {number(entry['seconds'], 2)} s." if "seconds" in entry else ".")
+        for step, entry in State.of(frame).summary.items()
+        if "random_state" in entry
+    ]
+    versions = {"Python": platform.python_version()}
+    versions |= {name: metadata.version(name) for name in _PACKAGES}
+    listed = ", ".join(f"{name} {version}" for name, version in versions.items())
+    return [Section("Seed and versions", [" ".join(seeds), f"Reported with {listed}."])]

@@ -1,0 +1,99 @@
+"""The scores under each scheme of folds, and what each of them means."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from geoml_accessor.display.scoring import Scoring
+from geoml_accessor.display.sections.section import Block, Section
+from geoml_accessor.display.wording import counted, number
+from geoml_accessor.frame.state import State
+
+_MEANINGS = {
+    "random": "Random folds say how well the model predicts between the sampled places.",
+    "spatial": "Spatial folds say how well it predicts in a region with no samples.",
+    "holdout": "A random holdout says how well the model predicts between the sampled places.",
+}
+_OTHER = "Under {!r}, each row is scored by a model that was trained without it."
+_MOST_NOTES = 6
+
+
+def sections(frame: gpd.GeoDataFrame) -> list[Section]:
+    """Give the scores, and for numbers the plot of observed against predicted."""
+    scoring = Scoring(frame)
+    scores = scoring.scores
+    if scores.empty:
+        unscored = "fit" in State.of(frame).summary
+        return [Section("Scores", ["There are none: the fit had no folds (cv=None)."])] * unscored
+    blocks: list[Block] = [scores]
+    blocks += [
+        f"{_MEANINGS.get(name, _OTHER.format(name))} {_verdict(row)}".strip()
+        for name, row in scores.iterrows()
+    ]
+    notes = [
+        f"{name}: {note}." for name, s in scoring.schemes.items() for note in s.get("notes", ())
+    ]
+    blocks += notes[:_MOST_NOTES]
+    if len(notes) > _MOST_NOTES:
+        blocks.append(f"There are {counted(len(notes) - _MOST_NOTES, 'more note')} like these.")
+    if not scoring.schemes:
+        blocks.append(
+            "These scores were computed from the frame's columns, since a join or a file dropped "
+            "the record of the fit."
+        )
+    elif scoring.held_out and not scoring.rows_are_the_fits:
+        blocks.append(
+            "The rows have changed since the fit. The scores are those of the whole fit; the "
+            f"plots show the {counted(len(frame), 'row')} that are here now."
+        )
+    blocks += [lambda: _intervals(scoring), lambda: _observed(scoring), lambda: _by_fold(scoring)]
+    return [Section("Scores", blocks)]
+
+
+def _verdict(scores: pd.Series) -> str:
+    if pd.notna(scores.get("r2")):
+        share = f"explains {scores['r2']:.1%} of the variance"
+        share = share if scores["r2"] > 0 else "does no better than the mean"
+        return f"There it {share}, and is off by {number(scores['mae'])} on average."
+    if pd.notna(scores.get("auc")):
+        return f"There it ranks a case of a class above a non-case {scores['auc']:.1%} of the time."
+    return ""
+
+
+def _intervals(scoring: Scoring) -> list[Block]:
+    table = scoring.intervals()
+    if table.empty or table["low"].isna().all():
+        return []
+    ranges = table["low"].map(number) + " to " + table["high"].map(number)
+    wide = ranges.unstack().reindex(index=scoring.scores.index, columns=scoring.scores.columns)
+    wide = wide.dropna(how="all").rename_axis(index=None, columns=None)
+    return ["95% intervals, from resampling blocks of neighbouring rows:", wide]
+
+
+def _observed(scoring: Scoring) -> list[Any]:
+    from geoml_accessor.display.plots.observed import observed_plot
+
+    pairs = {
+        name: (held.target.values, held.outputs["value"])
+        for name, held in scoring.held_out.items()
+        if not held.target.n_classes
+    }
+    target = State.of(scoring.frame).summary.get("fit", {}).get("target", "")
+    return [observed_plot(pairs, target)] if pairs else []
+
+
+def _by_fold(scoring: Scoring) -> list[Block]:
+    blocks: list[Block] = []
+    if len(scoring.folds) > len(scoring.schemes):
+        blocks += ["Fold by fold:", scoring.folds.set_index(["scheme", "fold"])]
+    parts = {
+        (name, part): scores
+        for name, scheme in scoring.schemes.items()
+        for part, scores in scheme.get("parts", {}).items()
+    }
+    if parts:
+        table = pd.DataFrame(parts, dtype=np.float64).T.rename_axis(["scheme", "part"])
+        blocks += ["Each part of the model on its own, under the same folds:", table]
+    return blocks
