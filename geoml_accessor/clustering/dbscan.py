@@ -1,0 +1,188 @@
+"""DBSCAN (Ester et al. 1996) and ST-DBSCAN (Birant and Kut 2007), in bounded memory.
+
+Rows on one spot count as one heavy point, and close pairs are listed a block at a time.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from geoml_accessor.clustering.partition import Partition
+from geoml_accessor.clustering.rows import ClusterRows, check_count, check_radius
+from geoml_accessor.clustering.rules import ClusterRule
+from geoml_accessor.frame.cells import kind_of
+from geoml_accessor.frame.names import as_names, get_column
+from geoml_accessor.frame.order import resolution
+from geoml_accessor.runtime.threads import chunks, thread_count
+from geoml_accessor.weights.nearest import distinct_places
+
+MOST_PAIRS = 2_000_000_000
+_PAIRS_PER_BLOCK = 2_000_000
+_PROBES = 300
+
+
+def dbscan(rows: ClusterRows, *, radius: float | None = None, min_samples: int = 5) -> Partition:
+    """Join rows with ``min_samples`` rows within ``radius``, themselves included."""
+    check_count("min_samples", min_samples)
+    if radius is None:
+        norm = _default_reach(rows.points, min_samples, rows.space.p)
+        radius = float(rows.space.to_distance(np.array(norm)))
+    check_radius(radius)
+    reach = DensityReach(rows.space.to_norm(radius) + _slack(rows), rows.space.p)
+    return _grow(reach, rows, min_samples, {"radius": radius})
+
+
+def st_dbscan(
+    rows: ClusterRows, *, radius: float | None = None, window: Any = None, min_samples: int = 5
+) -> Partition:
+    """DBSCAN in which neighbours must also lie within ``window`` of each other in time."""
+    check_count("min_samples", min_samples)
+    times, dated = rows.table.values[:, 0], rows.table.features[0].kind == "date"
+    if radius is None or window is None:
+        across, along = np.sqrt(rows.points.var(axis=0).mean()) or 1.0, times.std() or 1.0
+        share = _default_reach(np.column_stack([rows.points / across, times / along]), min_samples)
+        if radius is None:
+            radius = float(rows.space.to_distance(share * across))
+        if window is None:  # At least one step, or each period would be clustered by itself.
+            steps = np.diff(np.unique(times))
+            window = max(share * along, np.median(steps) if len(steps) else 0)
+    check_radius(radius)
+    if dated and not isinstance(window, Real):
+        window = pd.Timedelta(window) / pd.Timedelta(days=1)
+    if not isinstance(window, Real) or not 0 <= window < np.inf:
+        raise ValueError(
+            'window must be a span such as "7D" for dates, or else a number of 0 or more in the '
+            f"time column's units. It is {window!r}."
+        )
+    norm, span = rows.space.to_norm(radius) + _slack(rows), float(window) + resolution(times)
+    details = {"radius": radius, "window_days" if dated else "window": window}
+    return _grow(DensityReach(norm, 2.0, span), rows, min_samples, details)
+
+
+def time_column(
+    frame: pd.DataFrame, columns: Hashable | Iterable[Hashable] | None, time: Hashable | None
+) -> list[Hashable]:
+    """Return the one column that ST-DBSCAN reads, whichever way it was named."""
+    names = as_names(
+        [*([] if columns is None else as_names(columns)), *([time] * (time is not None))]
+    )
+    if len(names) != 1 or kind_of(get_column(frame, names[0])) not in ("date", "number"):
+        raise ValueError(
+            '"st_dbscan" clusters locations and one column of dates or numbers. Name it with '
+            "time=, and leave out columns."
+        )
+    return names
+
+
+@dataclass(frozen=True)
+class DensityReach:
+    """A row's neighbourhood: a ball, or with a ``window`` of time a cylinder."""
+
+    norm: float
+    p: float
+    window: float | None = None
+
+    def place(self, rows: ClusterRows) -> np.ndarray:
+        """Return the points, with time as a last axis on which the window spans ``norm``."""
+        if self.window is None:
+            return rows.points
+        return np.column_stack([rows.points, rows.table.values[:, 0] * (self.norm / self.window)])
+
+    def pairs(self, points: np.ndarray, tree: cKDTree) -> Iterator[tuple[Any, ...]]:
+        """Yield blocks of ``points``, with each close pair's row, place in ``tree`` and norm."""
+        outer = self.norm if self.window is None else self.norm * np.sqrt(2) * (1 + 1e-9)
+        probes = points[:: max(len(points) // _PROBES, 1)]
+        counts = tree.query_ball_point(probes, outer, self.p, return_length=True)
+        if counts.mean() * len(points) > MOST_PAIRS:
+            raise ValueError(
+                f"This radius gives a row about {counts.mean():,.0f} neighbours, which passes the "
+                f'limit of {MOST_PAIRS:,} pairs. Use a smaller radius, or "kmeans", which scales.'
+            )
+        for block in chunks(len(points), _PAIRS_PER_BLOCK // max(int(counts.max()), 1)):
+            own = cKDTree(points[block], balanced_tree=False)
+            found = own.sparse_distance_matrix(tree, outer, self.p, output_type="ndarray")
+            row, place, norm = found["i"] + block.start, found["j"], found["v"]
+            if self.window is not None:
+                apart = points[row] - tree.data[place]
+                across = np.linalg.norm(apart[:, :-1], axis=1)
+                close = np.maximum(across, np.abs(apart[:, -1])) <= self.norm
+                row, place, norm = row[close], place[close], norm[close]
+            yield block, row, place, norm
+
+
+@dataclass(eq=False)
+class NearestCore(ClusterRule):
+    """The cluster of the nearest core row within reach."""
+
+    reach: DensityReach
+    cores: np.ndarray
+    labels: np.ndarray
+
+    def assign(self, rows: ClusterRows) -> np.ndarray:
+        return self.nearest(self.reach.place(rows))
+
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        labels = np.full(len(points), -1)
+        if not len(points) or not len(self.cores):
+            return labels
+        if self.reach.window is None:
+            bound = np.nextafter(self.reach.norm, np.inf)
+            found = self._tree.query(points, p=self.reach.p, distance_upper_bound=bound)[1]
+            return np.append(self.labels, -1)[found]
+        for _, row, core, norm in self.reach.pairs(points, self._tree):
+            order = np.lexsort((core, norm, row))
+            best = order[np.diff(row[order], prepend=-1) > 0]
+            labels[row[best]] = self.labels[core[best]]
+        return labels
+
+    @cached_property
+    def _tree(self) -> cKDTree:
+        return cKDTree(self.cores, balanced_tree=False)
+
+
+def _grow(
+    reach: DensityReach, rows: ClusterRows, min_samples: int, details: dict[str, Any]
+) -> Partition:
+    points = reach.place(rows)
+    first, place = distinct_places(points)
+    compact = cKDTree(points[first], balanced_tree=False).indices
+    points, place = points[first[compact]], np.argsort(compact)[place]
+    n, weight = len(points), np.bincount(place)
+    core, group = np.zeros(n, dtype=bool), np.arange(n)
+    for block, row, other, _ in reach.pairs(points, cKDTree(points, balanced_tree=False)):
+        size = block.stop - block.start
+        core[block] = np.bincount(row - block.start, weight[other], size) >= min_samples
+        # A pair is joined in the block of its later row, when both are known to be core or not.
+        joined = (other < row) & core[row] & core[other]
+        ends = group[row[joined]], group[other[joined]]
+        links = sparse.coo_array((np.ones(joined.sum(), dtype=bool), ends), (n, n))
+        group = connected_components(links, directed=False)[1][group]
+    rule = NearestCore(reach, points[core], np.unique(group[core], return_inverse=True)[1])
+    labels = np.empty(n, dtype=np.intp)
+    labels[core], labels[~core] = rule.labels, rule.nearest(points[~core])
+    return Partition(labels[place], rule, {**details, "min_samples": min_samples})
+
+
+def _default_reach(points: np.ndarray, min_samples: int, p: float = 2) -> float:
+    """Return 1.5 times the knee of the sorted distances that take in ``min_samples`` places."""
+    places = points[distinct_places(points)[0]]
+    if len(places) < 2:
+        return 1.0
+    k, probes = min(max(min_samples, 2), len(places)), places[:: max(len(places) // 10_000, 1)]
+    tree = cKDTree(places, balanced_tree=False)
+    curve = np.sort(tree.query(probes, [k], p=p, workers=thread_count())[0].ravel())
+    curve = curve[: int(0.99 * len(curve))]  # A stray row must not pull the knee to itself.
+    return 1.5 * float(curve[np.argmax(np.linspace(curve[0], curve[-1], len(curve)) - curve)])
+
+
+def _slack(rows: ClusterRows) -> float:
+    """Return the rounding error in a distance, so that a row exactly on the radius is inside."""
+    return resolution(rows.sites.coords if rows.space.encoding is None else rows.points)

@@ -1,0 +1,101 @@
+"""Clusters that share their rows: fuzzy c-means and Gaussian mixtures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import entr, softmax
+
+from geoml_accessor.clustering.means import mean_centres
+from geoml_accessor.clustering.partition import Divider, Partition
+from geoml_accessor.clustering.rows import ClusterRows
+from geoml_accessor.clustering.rules import MembershipRule
+from geoml_accessor.frame.names import check_option
+
+_MOST_STEPS = 300
+
+
+def fuzzy(rows: ClusterRows, *, fuzziness: float = 2.0) -> Divider:
+    """Fuzzy c-means (Bezdek 1981), started from k-means."""
+    if not 1 < fuzziness < np.inf:
+        raise ValueError(f"fuzziness must be above 1, such as 1.5 or 2, not {fuzziness!r}.")
+    points = rows.points
+    tolerance = 1e-5 * np.sqrt(points.var(axis=0).sum())
+
+    def divide(n_clusters: int) -> Partition:
+        rule = FuzzyCentres(mean_centres(points, n_clusters, rows.random_state), float(fuzziness))
+        for _ in range(_MOST_STEPS):
+            pull = rule.memberships(points).T ** fuzziness
+            before, rule.centres = rule.centres, pull @ points / pull.sum(axis=1, keepdims=True)
+            if np.abs(rule.centres - before).max() <= tolerance:
+                break
+        return Partition(rule.assign(rows), rule, {"fuzziness": fuzziness})
+
+    return divide
+
+
+def gmm(rows: ClusterRows, *, covariance: str = "full") -> Divider:
+    """A mixture of Gaussians, fitted by expectation maximisation."""
+    from sklearn.mixture import GaussianMixture
+
+    check_option("covariance", covariance, ("full", "tied", "diag", "spherical"))
+    # scikit-learn's floor on variances is absolute, so the points go in without units.
+    unit = np.sqrt(rows.points.var(axis=0).mean()) or 1.0
+    points, width = rows.points / unit, rows.points.shape[1]
+
+    def divide(n_clusters: int) -> Partition:
+        mixture = GaussianMixture(
+            n_clusters,
+            covariance_type=covariance,
+            reg_covar=1e-9 if rows.space.encoding is None else 1e-6,
+            n_init=3 if len(rows) <= 20_000 else 1,
+            max_iter=_MOST_STEPS,
+            random_state=rows.random_state,
+        ).fit(points)
+        roots = mixture.precisions_cholesky_
+        if covariance in ("diag", "spherical"):
+            roots = roots.reshape(n_clusters, -1, 1) * np.eye(width)
+        roots = np.broadcast_to(roots, (n_clusters, width, width)) / unit
+        rule = GaussianShares(mixture.weights_, mixture.means_ * unit, roots)
+        details = {"covariance": covariance, "bic": mixture.bic(points)}
+        return Partition(rule.assign(rows), rule, details)
+
+    return divide
+
+
+@dataclass(eq=False)
+class FuzzyCentres(MembershipRule):
+    """Shares that fall with the distance to each centre."""
+
+    centres: np.ndarray
+    fuzziness: float
+
+    def memberships(self, points: np.ndarray) -> np.ndarray:
+        squared = np.maximum(cdist(self.centres, points, "sqeuclidean"), np.finfo(float).tiny)
+        closeness = (squared.min(axis=0) / squared) ** (1 / (self.fuzziness - 1))
+        return (closeness / closeness.sum(axis=0)).T
+
+
+@dataclass(eq=False)
+class GaussianShares(MembershipRule):
+    """Posterior probabilities. ``roots`` are the Cholesky factors of the precision matrices."""
+
+    shares: np.ndarray
+    means: np.ndarray
+    roots: np.ndarray
+
+    def memberships(self, points: np.ndarray) -> np.ndarray:
+        logs = [
+            np.log(share)
+            + np.log(np.diag(root)).sum()
+            - np.square((points - mean) @ root).sum(1) / 2
+            for share, mean, root in zip(self.shares, self.means, self.roots, strict=True)
+        ]
+        return softmax(np.column_stack(logs), axis=1)
+
+
+def membership_columns(shares: np.ndarray) -> dict[str, np.ndarray]:
+    """Return a column for each cluster, and the entropy: 0 if certain, 1 if evenly shared."""
+    columns = {f"sml_m_{number}": column for number, column in enumerate(shares.T)}
+    entropy = entr(shares).sum(axis=1) / np.log(max(shares.shape[1], 2))
+    return columns | {"sml_entr": np.minimum(entropy, 1)}

@@ -1,0 +1,116 @@
+"""A finished clustering, which assigns new rows and can be saved."""
+
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+
+from geoml_accessor.clustering.partition import Partition
+from geoml_accessor.clustering.rows import ClusterRows, usable_rows
+from geoml_accessor.clustering.rules import MembershipRule
+from geoml_accessor.clustering.space import ClusterSpace
+from geoml_accessor.frame.columns import attach, spread
+from geoml_accessor.frame.state import State
+from geoml_accessor.models.base import Model
+from geoml_accessor.models.inputs import read_new
+
+CLUSTER_COLUMNS = r"sml_(clust|m_\d+|entr|medoid|stable|scan_p|rr)"
+
+
+class Clusterer(Model):
+    """The model that ``cluster`` and ``scan`` leave on a frame.
+
+    Parameters
+    ----------
+    method
+        The name of the method.
+    missing
+        Whether rows with a gap in a number are left out (``"drop"``) or imputed.
+
+    Attributes
+    ----------
+    n_clusters_
+        The number of clusters.
+
+    Examples
+    --------
+    >>> model = houses.sml.cluster("kmeans", n_clusters=3).sml.model
+    >>> model.n_clusters_, model.predict(houses).shape
+    (3, (300,))
+    """
+
+    task = "clustering"
+
+    def __init__(self, method: str = "kmeans", missing: str = "drop") -> None:
+        self.method = method
+        self.missing = missing
+
+    @property
+    def label(self) -> str:
+        return self.method
+
+    def adopt(self, rows: ClusterRows, partition: Partition, numbers: np.ndarray) -> Self:
+        """Keep a partition's rule. ``numbers`` holds the final number of each of its clusters."""
+        self.rule_, self.numbers_, self.n_clusters_ = partition.rule, numbers, len(numbers)
+        if partition.rule.needs_values:
+            self.layout_, self.space_ = rows.table.layout, rows.space
+        else:
+            places = rows.table.select([])
+            self.layout_, self.space_ = places.layout, ClusterSpace.learn(places)
+        return self
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Refuse: a clustering is made by the accessor."""
+        raise TypeError(
+            "A clustering is not fitted again. Call gdf.sml.cluster(...) for a new one."
+        )
+
+    def columns(self, rows: ClusterRows, labels: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the frame's columns, given the rule's labels for its usable rows."""
+        n = len(rows.frame)
+        numbered = np.append(self.numbers_, -1)[labels]
+        columns = {"sml_clust": spread(numbered, rows.positions, n, -1)}
+        if isinstance(self.rule_, MembershipRule):
+            from geoml_accessor.clustering.memberships import membership_columns
+
+            shares = self.rule_.memberships(rows.points)[:, np.argsort(self.numbers_)]
+            columns |= membership_columns(spread(shares, rows.positions, n))
+        return columns
+
+    def outputs(self, X: Any) -> dict[str, np.ndarray]:
+        """Return the cluster columns for new rows."""
+        table = read_new(self, X)
+        positions = np.flatnonzero(usable_rows(table, self.missing))
+        table = table[positions]
+        rows = ClusterRows(X, positions, table, self.space_, self.space_.place(table))
+        return self.columns(rows, self.rule_.assign(rows) if len(rows) else positions)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each new row's cluster, or -1 for none.
+
+        Parameters
+        ----------
+        X
+            A GeoDataFrame with the clustered columns, in any column order and CRS.
+
+        Returns
+        -------
+        numpy.ndarray
+
+        Examples
+        --------
+        >>> clustered = houses.sml.cluster("kmeans", n_clusters=3)
+        >>> bool((clustered.sml.model.predict(houses) == clustered["sml_clust"]).all())
+        True
+        """
+        return self.outputs(X)["sml_clust"]
+
+    def assign(self, frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+        """Return new rows with their clusters, in place of any that they had."""
+        return attach(
+            frame,
+            self.outputs(frame),
+            outdated=CLUSTER_COLUMNS,
+            keep=[feature.name for feature in self.layout_.features],
+            state=State.of(frame).forget("cluster"),
+        )

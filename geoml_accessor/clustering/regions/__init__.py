@@ -1,0 +1,1 @@
+"""Contiguous regions, cut from a spanning tree of the neighbours."""
