@@ -1,7 +1,132 @@
 """Selecting features, and explaining predictions."""
 
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import geopandas as gpd
+
 from geoml_accessor.accessor.topic import Topic
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from geoml_accessor.models.base import Model
+    from geoml_accessor.selection.result import Selection
 
 
 class Selecting(Topic):
     """Selecting features, and explaining predictions."""
+
+    def select_features(
+        self,
+        target: Hashable,
+        method: Any = "gain",
+        *,
+        features: Hashable | Iterable[Hashable] | None = None,
+        task: str | None = None,
+        random_state: int = 0,
+        **options: Any,
+    ) -> "Selection":
+        """Choose the features that tell most about a target, using all rows.
+
+        To score a model on selected features, pass the method or this result as ``select=`` to
+        :meth:`fit`, which chooses again in each fold. Scoring ``features=result.features`` on the
+        same rows flatters.
+
+        Parameters
+        ----------
+        target
+            The column to predict.
+        method
+            ``"variance"``, ``"mutual_info"``, ``"stepwise"``, ``"rfe"``, ``"gain"``, ``"mda"``,
+            ``"lasso"``, ``"bootstrap_lasso"``, ``"partial_correlation"``, ``"boruta"``,
+            ``"spatial_forward"``, several joined by ``|`` and ``&``, a scikit-learn selector, or
+            ``"pca"``.
+        features, task, random_state
+            As in :meth:`fit`.
+        **options
+            ``n_features`` to keep that many, ``max_rows`` to read a sample, and the method's own,
+            listed in ``docs/selection.md``.
+
+        Returns
+        -------
+        Selection
+            With ``.features`` and ``.table``. Results combine with ``|`` and ``&``.
+
+        Examples
+        --------
+        >>> lasso = houses.sml.select_features("median_house_value", method="lasso")
+        >>> gain = houses.sml.select_features("median_house_value", method="gain")
+        >>> (lasso & gain).features[0]
+        'median_income'
+        """
+        from geoml_accessor.selection.result import select_on_frame
+
+        select = {"method": method, **options}
+        return select_on_frame(self._frame, target, features, task, select, random_state)
+
+    def explain(
+        self,
+        model: "Model | None" = None,
+        *,
+        label: Any = None,
+        background: gpd.GeoDataFrame | None = None,
+        permutations: int | None = None,
+        random_state: int = 0,
+    ) -> gpd.GeoDataFrame:
+        """Split the final model's prediction for each row among its features: SHAP values.
+
+        The shares and ``sml_base`` add up to what :meth:`predict` gives: ``sml_pred``, or for a
+        classifier ``sml_prob``. Draw one with ``map("sml_sh_<column>")``.
+
+        Parameters
+        ----------
+        model
+            A fitted model. By default this frame's.
+        label
+            The class whose probability is explained. By default that of ``sml_prob``.
+        background, permutations, random_state
+            For models that are explained by sampling: the rows to compare with (by default this
+            frame's), the number of orders of the features to try, and the seed.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            With ``sml_sh_<column>`` for each feature, ``sml_sh_location`` and ``sml_base``.
+
+        Examples
+        --------
+        >>> fitted = houses.sml.fit("boost", "median_house_value", cv=None, n_estimators=30)
+        >>> fitted.sml.explain().filter(like="sml_sh_").abs().mean().idxmax()
+        'sml_sh_median_income'
+        """
+        from geoml_accessor.selection.explaining import explain_frame
+
+        model = self._fitted_model() if model is None else model
+        return explain_frame(self._frame, model, label, background, permutations, random_state)
+
+    def shap_summary(self, n_features: int = 15) -> "Figure":
+        """Plot every row's SHAP values, a line for each feature, coloured by the feature's value.
+
+        :meth:`explain` is run first if its columns are not there.
+
+        Parameters
+        ----------
+        n_features
+            How many of the features that matter most to show.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The plot.
+
+        Examples
+        --------
+        >>> fitted = houses.sml.fit("boost", "median_house_value", cv=None, n_estimators=30)
+        >>> fitted.sml.explain().sml.shap_summary().savefig(folder / "shap.png")
+        """
+        from geoml_accessor.display.plots.shap import summary_plot
+
+        return summary_plot(
+            self._frame if "sml_base" in self._frame else self.explain(), n_features
+        )

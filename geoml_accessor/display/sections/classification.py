@@ -1,0 +1,108 @@
+"""The report's section on a classifier: its confusion matrix, deciles and plots."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geoml_accessor.display.sections.section import Block, Section
+from geoml_accessor.frame.cells import as_levels
+from geoml_accessor.frame.state import State
+from geoml_accessor.validation.scores import one_class_scores
+from geoml_accessor.validation.thresholds import decile_table
+
+MOST_LINES = 7
+Lines = dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+def sections(frame: pd.DataFrame) -> list[Section]:
+    """Return the section, from the out-of-fold columns of the rows that the frame holds."""
+    fit = State.of(frame).summary.get("fit", {})
+    tables = class_tables(frame)
+    if not tables:
+        return []
+    blocks: list[Block] = []
+    classes = fit["classes"]
+    if len(classes) == 2:
+        blocks.append(f"The positive class is {classes[1]}.")
+    for scheme, found in tables.items():
+        n = found["confusion"].to_numpy().sum()
+        blocks += [f"Confusion matrix, {scheme} folds, {n:,} rows:", found["confusion"]]
+        if "by_class" in found:
+            blocks += [f"Each class against the rest, {scheme} folds:", found["by_class"]]
+        if "deciles" in found:
+            widest = found["deciles"]["separation"]
+            text = f"KS deciles, {scheme} folds. Decile {widest.idxmax()} separates best:"
+            blocks += [text, found["deciles"]]
+    if lines := _lines(frame, fit):
+        blocks.append(partial(_plot, lines))
+    return [Section("Classes", blocks)]
+
+
+def class_tables(frame: pd.DataFrame) -> dict[str, dict[str, pd.DataFrame]]:
+    """Return each scheme's ``"confusion"``, and where defined ``"deciles"`` or ``"by_class"``."""
+    fit = State.of(frame).summary.get("fit", {})
+    tables = {}
+    for scheme, (observed, predicted, probability) in _held_out(frame, fit).items():
+        classes = fit["classes"]
+        counts = np.zeros((len(classes), len(classes)), dtype=int)
+        np.add.at(counts, (observed, predicted), 1)
+        axes = pd.Index(classes, name="observed"), pd.Index(classes, name="predicted")
+        tables[scheme] = {"confusion": pd.DataFrame(counts, *axes)}
+        if len(classes) == 2 and np.ptp(observed) > 0:
+            tables[scheme]["deciles"] = decile_table(observed, probability[1])
+        elif len(classes) > 2 and probability:
+            rows = [
+                one_class_scores(observed == k, p, predicted == k) for k, p in probability.items()
+            ]
+            tables[scheme]["by_class"] = pd.DataFrame(rows, pd.Index(classes, name="class"))
+    return tables
+
+
+def _held_out(
+    frame: pd.DataFrame, fit: dict[str, Any]
+) -> dict[str, tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]]:
+    """Return each scheme's observed and predicted class numbers, and probabilities by class."""
+    if fit.get("task") != "classification":
+        return {}
+    labels, classes, found = {str(label): label for label in frame.columns}, fit["classes"], {}
+    for mark, scheme in zip(("", "s"), fit["schemes"], strict=False):
+        needed = [fit["target"], f"sml_{mark}pred", f"sml_{mark}resid", f"sml_{mark}prob"]
+        if not all(name in labels for name in needed):
+            continue
+        observed, predicted = (_codes(frame[labels[name]], classes) for name in needed[:2])
+        tested = frame[needed[2]].notna().to_numpy() & (observed >= 0) & (predicted >= 0)
+        columns = {1: needed[3]}
+        if len(classes) > 2:
+            columns = {k: f"sml_p_{name}" for k, name in enumerate(classes)}
+            columns = {} if mark or not all(c in labels for c in columns.values()) else columns
+        if tested.any():
+            probability = {k: frame[c][tested].to_numpy(float) for k, c in columns.items()}
+            found[scheme] = observed[tested], predicted[tested], probability
+    return found
+
+
+def _codes(column: pd.Series, classes: list[Any]) -> np.ndarray:
+    """Return each cell's position in ``classes``, however it is spelt, or -1."""
+    cells, distinct = pd.factorize(column)
+    levels = as_levels(pd.Series([*classes, *distinct], dtype=object))[0]
+    position = pd.Index(levels[: len(classes)]).get_indexer(levels[len(classes) :])
+    return np.append(position, -1)[cells]
+
+
+def _lines(frame: pd.DataFrame, fit: dict[str, Any]) -> Lines:
+    """Return a line for each scheme, or of several classes for each of the commonest."""
+    lines = {}
+    for scheme, (observed, _, probability) in _held_out(frame, fit).items():
+        for k, p in probability.items():
+            if 0 < (observed == k).mean() < 1:
+                name = f"{scheme} folds" if len(fit["classes"]) == 2 else str(fit["classes"][k])
+                lines[name] = observed == k, p
+    return dict(sorted(lines.items(), key=lambda line: -line[1][0].sum())[:MOST_LINES])
+
+
+def _plot(lines: Lines) -> Any:
+    from geoml_accessor.display.plots.classifier import classifier_plot
+
+    return classifier_plot(lines)
