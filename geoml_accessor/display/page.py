@@ -3,6 +3,7 @@
 import base64
 import io
 import textwrap
+import warnings
 from collections.abc import Iterable, Iterator
 from html import escape
 from importlib import resources
@@ -15,7 +16,7 @@ from geoml_accessor.display.wording import number
 from geoml_accessor.runtime.progress import progress
 
 _TEXT_WIDTH, _TEXT_ROWS, _OPEN_ROWS = 100, 40, 24
-_DOTS_AN_INCH, _PIXELS_AN_INCH = 160, 96
+_DOTS_AN_INCH, _PIXELS_AN_INCH, _MOST_MARKS = 160, 96, 500
 
 
 def as_plain_text(sections: Iterable[Section]) -> str:
@@ -110,10 +111,20 @@ def _column(cells: pd.Series) -> list[str]:
 
 
 def _image(figure: Any) -> str:
+    """Return the figure as SVG with real text, so that the browser's fonts draw any script."""
+    from matplotlib import rc_context
+
+    for axes in figure.axes:
+        crowds = [line for line in axes.lines if len(line.get_xdata()) > _MOST_MARKS]
+        crowds += [each for each in axes.collections if len(each.get_offsets()) > _MOST_MARKS]
+        for crowd in crowds:
+            crowd.set_rasterized(True)
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=_DOTS_AN_INCH)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "sml"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(image, format="svg", dpi=_DOTS_AN_INCH, metadata={"Date": None})
     names = (axes.get_title() or axes.get_ylabel() for axes in figure.axes)
     width = round(figure.get_figwidth() * _PIXELS_AN_INCH * 0.95)
     data = base64.b64encode(image.getvalue()).decode()
     alt = escape("; ".join(filter(None, names)).replace(r"\$", "$"))
-    return f'<img alt="Plot: {alt}" width="{width}" src="data:image/png;base64,{data}">'
+    return f'<img alt="Plot: {alt}" width="{width}" src="data:image/svg+xml;base64,{data}">'

@@ -122,6 +122,7 @@ function dataLayer(map, data, baseMaps) {
     const tooltip = L.tooltip(event.latlng, { className: "sml-tooltip", direction, opacity: 1, permanent: true });
     hover.addLayer(highlight(map, rows.shapes, shape, picture.radiusOf(row) / picture.ratio + 2));
     hover.addLayer(tooltip.setContent(tooltipTable(lines, others)));
+    tooltip.on("remove", () => tooltip.getElement().remove()); // At once, with no fading.
     const { offsetHeight } = tooltip.getElement();
     const y = clamp(event.containerPoint.y, offsetHeight / 2 + 4, map.getSize().y - offsetHeight / 2 - 4);
     tooltip.setLatLng(map.containerPointToLatLng([event.containerPoint.x + (direction === "right" ? 8 : -8), y]));

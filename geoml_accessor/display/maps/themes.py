@@ -112,4 +112,5 @@ def _holds_labels(frame: gpd.GeoDataFrame, cells: pd.Series) -> bool:
     if str(cells.name).startswith("sml_") or kind_of(cells) == "date":
         return False
     values = as_numbers(cells)
-    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+    known = values[~np.isnan(values)]
+    return bool(len(known) and ((known == 0) | (known == 1)).all())

@@ -9,7 +9,8 @@ from typing import Any
 import folium
 import geopandas as gpd
 from folium.map import Layer
-from jinja2 import Template
+from folium.template import Template
+from xyzservices import providers
 
 from geoml_accessor.display.maps.content import Content
 from geoml_accessor.display.maps.outlines import (
@@ -25,9 +26,9 @@ from geoml_accessor.runtime.atomic import replacing
 
 # The first needs neither a key nor a Referer, so it also shows in a file opened from disk.
 _BASE_MAPS = {
-    "Light grey": ("Esri.WorldGrayCanvas", 16),
-    "OpenStreetMap": ("OpenStreetMap.Mapnik", 19),
-    "Satellite": ("Esri.WorldImagery", 18),
+    "Light grey": (providers.Esri.WorldGrayCanvas, 16),
+    "OpenStreetMap": (providers.OpenStreetMap.Mapnik, 19),
+    "Satellite": (providers.Esri.WorldImagery, 18),
 }
 _DEEPEST_ZOOM = 22
 
@@ -58,6 +59,15 @@ class Map(folium.Map):
             return super().save(draft, **kwargs)
 
 
+class _Verbatim(folium.Element):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.text = text
+
+    def render(self, **kwargs: Any) -> str:
+        return self.text
+
+
 class DataLayer(Layer):
     """All of a frame's layers on one canvas, with their switch, legend, caption and tooltips."""
 
@@ -67,7 +77,8 @@ class DataLayer(Layer):
         {% macro script(this, kwargs) %}
             var {{ this.get_name() }} = (function () {
                 {{ this.source("unpack.js", "paint.js", "panels.js", "layer.js") }}
-                return dataLayer({{ this._parent.get_name() }}, {{ this.data }}, [
+                const data = {{ kwargs.data if kwargs else this.data }};
+                return dataLayer({{ this._parent.get_name() }}, data, [
                     {%- for tiles in this.base_maps %}{{ tiles.get_name() }},{% endfor -%}
                 ]);
             })();
@@ -83,6 +94,12 @@ class DataLayer(Layer):
         self._name = "DataLayer"
         self.base_maps, self.box = base_maps, data["box"]
         self.data = script_literal(data | {"baseMaps": [t.layer_name for t in base_maps]})
+
+    def render(self, **kwargs: Any) -> None:
+        """Declare the data apart, since folium would parse megabytes of it as a template."""
+        name = f"{self.get_name()}_data"
+        self.get_root().script.add_child(_Verbatim(f"var {name} = {self.data};"), name=name)
+        super().render(**kwargs, data=name)
 
     @staticmethod
     @cache

@@ -1,0 +1,258 @@
+"""Saved maps and reports, opened from disk in a browser that has no network."""
+
+import runpy
+from pathlib import Path
+
+import folium
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+from geoml_accessor.autocorrelation.palette import LISA_CLASSES
+
+OFFLINE = runpy.run_path(str(Path(__file__).with_name("offline.py")))
+MAP = "Object.values(window).find((each) => each instanceof L.Map)"
+ODD = ["<b>x</b>", "</script><i>", "a`b${c}", "{{1+1}}", "{% raw", "{# $x_$ \\u003c &amp; 東京"]
+
+
+class Viewer:
+    """A page, and what a reader does with it."""
+
+    def __init__(self, page, folder):
+        self.page, self.folder, self.errors = page, folder, []
+        page.on("pageerror", lambda error: self.errors.append(error))
+
+    def open(self, saved, in_frame=False):
+        path = self.folder / "page.html"
+        saved.save(path)
+        self.page.goto(path.as_uri())
+        self.view = self.page.frames[-1] if in_frame else self.page.main_frame
+        self.view.wait_for_function(
+            "document.querySelector('canvas[data-ready]')"
+            "&& !document.querySelector('.sml-canvas:not([data-ready])')"
+        )
+        return self
+
+    def pixel(self, x, y):
+        self.view.locator(".folium-map").scroll_into_view_if_needed()
+        box = self.view.locator(".folium-map").bounding_box()
+        point = self.view.evaluate(f"{MAP}.latLngToContainerPoint([{y}, {x}])")
+        return box["x"] + point["x"], box["y"] + point["y"]
+
+    def hover(self, x, y):
+        """Return the tooltip at a place, with its heading under the key None."""
+        self.page.mouse.move(*self.pixel(x, y))
+        tooltip = self.view.locator(".sml-tooltip")
+        lines = (tooltip.locator(tag).all_text_contents() for tag in ("th", "td"))
+        found = dict(zip(*lines, strict=True))
+        return found and {None: tooltip.locator(".sml-title").text_content(), **found}
+
+    def colour(self, x, y):
+        """Return the colour that is drawn at a place, or None."""
+        *rgb, alpha = self.view.evaluate(
+            f"""() => {{
+                const canvas = document.querySelector(".sml-canvas");
+                const box = canvas.getBoundingClientRect();
+                const at = {MAP}.latLngToContainerPoint([{y}, {x}]);
+                const context = canvas.getContext("2d");
+                return [...context.getImageData(at.x - box.x, at.y - box.y, 1, 1).data];
+            }}"""
+        )
+        return f"#{bytes(rgb).hex()}" if alpha else None
+
+    def texts(self, selector):
+        return self.view.locator(selector).all_text_contents()
+
+    def legend(self):
+        return dict(zip(self.texts(".sml-label"), self.texts(".sml-count"), strict=True))
+
+
+@pytest.fixture(scope="module")
+def browser_page(unavailable, tmp_path_factory):
+    if reason := OFFLINE["lacking"]():
+        unavailable(reason)
+    with OFFLINE["offline_page"]() as page:
+        yield Viewer(page, tmp_path_factory.mktemp("pages"))
+
+
+@pytest.fixture
+def viewer(browser_page):
+    browser_page.errors.clear()
+    yield browser_page
+    assert not browser_page.errors
+
+
+@pytest.fixture(scope="module")
+def fitted(field):
+    rows = field(120).assign(secret="not for the page")
+    return rows.sml.fit("boost", "y", n_estimators=20, n_folds=3).sml.residual_moran()
+
+
+def points(x, y, crs=4326, **columns):
+    return gpd.GeoDataFrame(columns, geometry=gpd.points_from_xy(x, y), crs=crs)
+
+
+def test_hover_a_point_and_switch_a_layer(viewer, fitted):
+    row = fitted.to_crs(4326).iloc[7]
+    place = row.geometry.x, row.geometry.y
+    viewer.open(fitted.sml.lisa_map())
+    tooltip = viewer.hover(*place)
+    assert tooltip[None] == "Row 7"
+    assert float(tooltip["y"]) == float(f"{row['y']:.6g}")
+    assert float(tooltip["Residual"]) == float(f"{row['sml_resid']:.4g}")
+    assert viewer.colour(*place) == LISA_CLASSES[row["sml_lisa"]][1]
+    assert viewer.legend()["Not significant"] == str((fitted["sml_lisa"] == "ns").sum())
+    caption = viewer.texts(".sml-caption")[0]
+    assert f"{fitted.sml.report().moran.I:.3f}" in caption
+    assert "5 nearest neighbours" in caption
+
+    viewer.page.get_by_label("Folds").check()
+    counts = fitted["sml_fold"].value_counts()
+    assert viewer.legend() == {f"Fold {fold}": str(n) for fold, n in counts.items()}
+    assert viewer.colour(*place) == ["#0072b2", "#e69f00", "#009e73"][row["sml_fold"]]
+    viewer.page.get_by_text(f"Fold {row['sml_fold']}").first.click()
+    assert viewer.colour(*place) is None
+
+
+def test_a_report_shows_its_plots_and_a_working_map(viewer, fitted):
+    viewer.open(fitted.sml.report(), in_frame=True)
+    widths = viewer.page.evaluate("[...document.images].map((image) => image.naturalWidth)")
+    assert len(widths) >= 3
+    assert min(widths) > 300
+    assert f"{fitted.sml.report().scores.loc['spatial', 'r2']:.3f}" in viewer.page.inner_text(
+        "body"
+    )
+    place = fitted.to_crs(4326).geometry.iloc[7]
+    assert viewer.hover(place.x, place.y)[None] == "Row 7"
+    viewer.view.get_by_label("Residual").check()
+    assert viewer.texts(".sml-legend .sml-title") == ["Residual"]
+
+
+def test_users_text_is_shown_as_typed_on_a_map(viewer):
+    name, other = " ".join(ODD), " ".join(ODD[::-1])
+    frame = points(range(6), range(6), **{name: ODD, other: ODD[::-1], "third": ODD})
+    frame.index = pd.Index(ODD, name=ODD[0])
+    m = frame.sml.map(name, layers=[other], tooltip="third")
+    folium.LayerControl(collapsed=False, position="bottomleft").add_to(m)
+    viewer.open(m)
+    assert set(viewer.legend()) == set(ODD)
+    assert viewer.texts(".sml-legend .sml-title") == [name]
+    labels = [text.strip() for text in viewer.texts(".leaflet-control-layers-expanded label")]
+    assert sorted(labels) == sorted([name, name, other])
+    for i, text in enumerate(ODD):
+        expected = {None: f"{ODD[0]} {text}", "third": text, name: text, other: ODD[-1 - i]}
+        assert viewer.hover(i, i) == expected
+    assert viewer.page.locator("b, i").count() == 0
+
+
+def test_users_text_is_shown_as_typed_in_a_report(viewer, field):
+    target, feature = " ".join(ODD), " ".join(ODD[::-1])
+    rows = field(60).rename(columns={"y": target, "a": feature}).assign(**{ODD[1]: 1})
+    report = rows.sml.fit("boost", target, cv="random", n_folds=2, n_estimators=5).sml.report()
+    viewer.open(report, in_frame=True)
+    text = viewer.page.inner_text("body")
+    assert viewer.page.title().startswith(target)
+    assert feature in text
+    assert f"{ODD[1]} (constant)" in text
+    assert viewer.page.locator("b, i, script").count() == 0
+
+
+def test_significant_rows_are_on_top_and_absent_classes_move_no_colour(viewer):
+    frame = points([0, 0, 0, 1, 2], [0, 0, 0, 1, 0], sml_lisa=["ns", "LH", "ns", "LL", "ns"])
+    viewer.open(frame.sml.lisa_map())
+    assert [viewer.colour(0, 0), viewer.colour(1, 1)] == ["#abd9e9", "#2c7bb6"]
+    assert list(viewer.legend().values()) == ["0", "1", "0", "1", "3"]
+    assert viewer.hover(0, 0)[None] == "Row 1"
+    assert viewer.texts(".sml-note") == ["and 2 more at this spot"]
+
+
+def test_gaps_and_few_values_with_no_crs(viewer, g5):
+    g5["v"] = np.where(g5["v"] == 12, np.nan, g5["v"] % 3 + 0.5)
+    viewer.open(g5.sml.map("v", scheme="quantiles", n_classes=5))
+    assert viewer.legend() == {"0.5": "8", "1.5": "8", "2.5": "8", "Missing": "1"}
+    assert viewer.hover(2.5, 2.5) == {None: "Row 12", "v": "Missing"}
+    assert len({viewer.colour(x, 2.5) for x in (0.5, 1.5, 2.5, 3.5)}) == 3
+
+
+def test_holes_lines_and_collections(viewer):
+    ring = shapely.box(0, 0, 4, 4).difference(shapely.box(1, 1, 3, 3))
+    line = shapely.LineString([(5, 0), (5, 4)])
+    mixed = shapely.GeometryCollection(
+        [shapely.MultiPoint([(6, 1), (6, 3)]), shapely.box(7, 0, 8, 1)]
+    )
+    shapes = [None, ring, shapely.Polygon(), line, mixed]
+    viewer.open(gpd.GeoDataFrame({"v": list("abcde")}, geometry=shapes, crs=4326).sml.map("v"))
+    places = [(0.5, 2), (2, 2), (5, 2), (6, 3), (7.5, 0.5)]
+    assert [viewer.hover(*place).get("v") for place in places] == ["b", None, "d", "e", "e"]
+    assert viewer.colour(2, 2) is None
+    assert viewer.texts(".sml-caption") == ["Not drawn: 2 rows with no location."]
+
+
+def test_tooltips_keep_awkward_numbers(viewer):
+    values = [-1234567.8, 1e-12, 3e40, 2018.0, 0.000123456]
+    ids = np.array([2**62 + 1, 1, 2, 3, 4])
+    frame = points(range(5), range(5), v=values, id=ids, n=[-5, 10**14 + 1, 0, 1, 2])
+    viewer.open(frame.sml.map("v", tooltip=["id", "n"]))
+    tooltips = [viewer.hover(i, i) for i in range(5)]
+    assert [each["v"] for each in tooltips] == [
+        "-1,234,568",
+        "1e-12",
+        "3e+40",
+        "2018",
+        "0.000123456",
+    ]
+    assert tooltips[0]["id"] == str(2**62 + 1)
+    assert [each["n"] for each in tooltips[:2]] == ["-5", "100,000,000,000,001"]
+
+
+def test_a_map_across_the_antimeridian_sits_there(viewer):
+    viewer.open(points([179.9, -179.9, 178], [0, 0.5, 0], v=list("abc")).sml.map("v"))
+    assert 178 < viewer.page.evaluate(f"{MAP}.getCenter().lng") < 181
+    assert viewer.hover(180.1, 0.5)["v"] == "b"
+
+
+def test_a_panel_steps_through_its_periods(viewer, g5):
+    long = pd.concat([g5.assign(year=year, v=g5["v"] + year) for year in (2001, 2002, 2003)])
+    viewer.open(long.sml.map("v"))
+    assert viewer.texts(".sml-periods") == ["year = 2003"]
+    assert viewer.hover(0.5, 0.5)["v"] == "2003"
+    viewer.page.get_by_label("Period").fill("0")
+    assert viewer.hover(1.5, 0.5)["v"] == "2002"
+    assert sum(map(int, viewer.legend().values())) == 25
+
+
+def test_users_add_to_the_map_and_two_frames_share_theirs(viewer):
+    theirs = folium.Map((0.5, 0.5), zoom_start=8)
+    points([0, 1], [0, 0], a=["p", "q"]).sml.map("a", m=theirs)
+    points([0, 1], [1, 0], b=["r", "s"]).sml.map("b", m=theirs)
+    folium.CircleMarker((0.5, 0.5), tooltip="mine", popup="text", fill=True).add_to(theirs)
+    viewer.open(theirs)
+    assert viewer.page.evaluate(f"{MAP}.getZoom()") == 8
+    assert viewer.hover(0, 0)["a"] == "p"
+    assert viewer.hover(1, 0) == {None: "Row 1", "b": "s"}
+    assert not viewer.hover(0.5, 0.5)
+    viewer.page.get_by_text("mine").wait_for()
+
+
+def test_base_maps_can_be_switched(viewer, houses):
+    viewer.open(houses.sml.map("median_income"))
+    viewer.page.hover(".leaflet-left .leaflet-control-layers")
+    with viewer.page.expect_request("**/tile.openstreetmap.org/**"):
+        viewer.page.get_by_label("OpenStreetMap").check()
+    viewer.page.get_by_label("No base map").check()
+    assert viewer.page.locator(".leaflet-tile").count() == 0
+
+
+def test_200_000_points_are_small_and_still_answer(viewer):
+    rng = np.random.default_rng(0)
+    x, y, prediction, residual = rng.uniform(size=(4, 200_000))
+    x[123_456] = 1.2
+    frame = points(
+        x, y, sml_pred=prediction, sml_resid=residual - 0.5, sml_fold=(5 * x).astype(int)
+    )
+    viewer.open(frame.sml.map("sml_resid"))
+    assert (viewer.folder / "page.html").stat().st_size < 4e6
+    assert viewer.page.get_attribute(".sml-canvas", "data-drawn") == "200000"
+    assert viewer.hover(1.2, y[123_456])[None] == "Row 123456"

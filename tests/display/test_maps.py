@@ -1,0 +1,244 @@
+import io
+import pickle
+
+import folium
+import geopandas as gpd
+import mapclassify
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.figure import Figure
+
+from geoml_accessor.autocorrelation.palette import LISA_CLASSES
+from geoml_accessor.display.maps.content import Content
+from geoml_accessor.display.maps.outlines import for_page, for_screen
+from geoml_accessor.display.maps.quantities import quantity_legend
+
+
+def legend(name, values, **options):
+    n = len(values)
+    frame = gpd.GeoDataFrame({name: values}, geometry=gpd.points_from_xy(range(n), range(n)))
+    return Content.read(frame, name, **options).themes[0].legend
+
+
+def shown(name, values, what="label", **options):
+    found = legend(name, values, **options)
+    return [getattr(found.entries[code], what) for code in found.codes]
+
+
+def warmth(colour):
+    red, _, blue = to_rgb(colour)
+    return red - blue
+
+
+def page(m):
+    return m.get_root().render()
+
+
+@pytest.fixture
+def long(g5):
+    parts = [g5.assign(year=year, v=g5["v"] * year, fixed=g5["v"]) for year in (2002, 2003, 2001)]
+    return pd.concat(parts, ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    "name", ["sml_resid", "sml_sresid", "sml_b_x", "sml_t_x", "sml_sh_x", "residual"]
+)
+def test_signed_columns_diverge_about_zero_however_lopsided(name):
+    values = np.append(np.random.default_rng(0).normal(3, 3, 200), 0)
+    if name == "sml_t_x":
+        values = values[np.abs(values) > 1.96]
+    heat = np.array([warmth(colour) for colour in shown(name, values, "colour")])
+    assert (np.sign(heat) == np.sign(values))[values != 0].all()
+    assert (np.abs(heat[values == 0]) < 0.06).all()
+
+
+def test_a_coefficient_of_one_sign_keeps_its_hue_and_its_detail():
+    colours = shown("sml_b_x", np.linspace(-2.5, -2, 50), "colour")
+    assert len(set(colours)) == 5
+    assert max(map(warmth, colours)) < 0
+
+
+@pytest.mark.parametrize("scheme", ["Quantiles", "equal_interval", "StdMean", "headtail_breaks"])
+def test_schemes_class_as_mapclassify_does(scheme):
+    values = np.random.default_rng(0).lognormal(size=300)
+    expected = mapclassify.classify(values, scheme.replace("_", ""), k=5).yb
+    found = legend("v", values, scheme=scheme).codes
+    assert (pd.factorize(found)[0] == pd.factorize(expected)[0]).all()
+
+
+def test_natural_breaks_leave_global_random_state_alone():
+    before = pickle.dumps(np.random.get_state())  # noqa: NPY002
+    codes = legend("v", [1, 2, 3, 50, 51, 99, 100.5], scheme="natural_breaks", n_classes=3).codes
+    assert codes.tolist() == [0, 0, 0, 1, 1, 2, 2]
+    assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
+
+
+@given(
+    st.lists(st.integers(-30, 30) | st.floats(-1e9, 1e9, width=32), min_size=1, max_size=40),
+    st.sampled_from([None, 0.0]),
+    st.integers(2, 9),
+)
+def test_labels_tell_the_truth_about_their_rows(values, center, n_classes):
+    values = np.array(values, dtype=float)
+    found = quantity_legend(values, n_classes=n_classes, center=center)
+    assert (np.diff(found.codes[np.argsort(values)]) >= 0).all()
+    for value, code in zip(values, found.codes, strict=True):
+        label = found.entries[code].label.replace("\N{MINUS SIGN}", "-").replace(",", "")
+        ends = [float(end) for end in label.split(" to ")]
+        slack = max(0.03 * (ends[-1] - ends[0]), 1e-5 * abs(value))
+        assert ends[0] - slack <= value <= ends[-1] + slack
+
+
+def test_mostly_zero_counts_still_get_all_classes():
+    labels = [entry.label for entry in legend("n", [0] * 900 + list(range(1, 101))).entries]
+    assert labels == ["0", "1 to 25", "26 to 50", "51 to 75", "76 to 100"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("sml_clust", [10, -1, 2], ["Cluster 10", "No cluster", "Cluster 2"]),
+        ("sml_fold", pd.array([0, None]), ["Fold 0", "Missing"]),
+        ("sml_aoa", [1.0, 0.0, np.nan], ["Inside", "Outside", "Missing"]),
+        ("sml_hot", ["cold", "ns"], ["Cold spot", "Not significant"]),
+        ("sml_lisa_left", ["HL", "missing", None], ["High-low (HL)", "Missing", "Missing"]),
+        ("v", ["Inland", "inland ", "Bay"], ["Inland", "Inland", "Bay"]),
+        ("v", [True, False], ["True", "False"]),
+        ("v", [" 3.5", "", "10"], ["3.5", "Missing", "10"]),
+        ("v", [np.nan, np.inf], ["Missing", "Missing"]),
+        ("v", [7.25, 7.25], ["7.25", "7.25"]),
+        ("v", pd.to_datetime(["2020-01-31", None]), ["2020-01-31", "Missing"]),
+    ],
+)
+def test_each_kind_of_column_is_labelled(name, values, expected):
+    assert shown(name, values) == expected
+
+
+def test_colours_stay_put_when_classes_are_absent():
+    assert shown("sml_lisa", ["LH", "ns"], "colour") == [LISA_CLASSES[k][1] for k in ("LH", "ns")]
+    assert shown("sml_clust", [3], "colour") == shown("sml_clust", [0, 1, 2, 3], "colour")[3:]
+    assert len(set(shown("sml_clust", range(60), "colour"))) == 60
+
+
+def test_many_labels_are_pooled():
+    labels = shown("v", [f"name {i}" for i in range(100)] + ["name 99"])
+    assert labels[-1] == "name 99"
+    assert labels.count("88 other values") == 88
+
+
+def test_a_panel_shows_its_last_period_with_a_value(long):
+    long.loc[long["year"] == 2003, "v"] = np.nan
+    for frame in (long, long.set_index("year"), long.set_geometry(long.centroid)):
+        places = Content.read(frame, "v").places
+        assert (len(places.geometry), places.periods[places.first]) == (25, "year = 2002")
+    assert long.sml.map("v", period=2001, static=True).axes[0].get_title("left") == "v, year = 2001"
+    with pytest.raises(ValueError, match=r"no period 1999.*'2003'"):
+        long.sml.map("v", period=1999)
+
+
+def test_repeated_shapes_are_counted_once(long):
+    constant = Content.read(long, "fixed")
+    assert (constant.counts(constant.themes[0]).sum(), constant.places.notes) == (25, [])
+    undated = Content.read(long.drop(columns="year"), "v").places
+    assert sorted(undated.rows) == list(range(50, 75))
+    assert "75 rows share 25 shapes" in undated.notes[0]
+
+
+def test_outlines_in_any_crs():
+    places = gpd.GeoSeries.from_xy([-122.0, -121.5], [37.0, 38.0], crs=4326)
+    for crs in (2227, 3857, 32610):
+        np.testing.assert_allclose(for_screen(places.to_crs(crs)).xy, places.get_coordinates())
+        flat = for_page(places.to_crs(crs))
+        assert np.hypot(*np.ptp(flat.xy, axis=0)) * flat.metres == pytest.approx(119_460, rel=2e-3)
+    split = shapely.MultiPolygon([shapely.box(178, 0, 180, 1), shapely.box(-180, 0, -179, 1)])
+    assert for_screen(gpd.GeoSeries([split], crs=4326)).box[:, 0].tolist() == [178, 181]
+    pole = for_screen(gpd.GeoSeries.from_xy([0, 90, -170], [-89, -86, -88], crs=4326))
+    assert not pole.in_degrees
+
+
+def test_the_map_carries_the_chain_and_only_what_it_shows(field):
+    frame = field(50).assign(sml_resid=lambda rows: rows["y"], private="hush")
+    m = frame.sml.lisa_map()
+    assert isinstance(m, folium.Map)
+    assert "sml_lisa" not in frame
+    pd.testing.assert_frame_equal(m.frame, frame.sml.residual_moran())
+    assert m.sml.lisa_map(k=7).sml.report().moran.weights == "7 nearest neighbours"
+    assert "private" not in page(m)
+    assert "private" in page(frame.sml.lisa_map(tooltip="private"))
+    assert len(page(frame.sml.lisa_map(tooltip=False))) < len(page(m))
+    (south, west), (north, east) = m.get_bounds()
+    np.testing.assert_allclose([west, south, east, north], frame.to_crs(4326).total_bounds)
+
+
+def test_the_caption_never_gives_other_rows_test(g5):
+    tested = g5.sml.lisa("v", weights="rook")
+    assert "I of v = 0.840" in page(tested.sml.lisa_map())
+    assert "I of v" not in page(tested.iloc[:10].sml.lisa_map())
+    tested.attrs = {}
+    assert "averages 0.840" in page(tested.sml.lisa_map())
+
+
+def test_tiles(houses):
+    assert "tileLayer(" not in page(houses.sml.map("population", tiles=None))
+    assert "opentopomap" in page(houses.sml.map("population", tiles="OpenTopoMap"))
+
+
+def test_a_failed_save_leaves_the_old_file(g5, tmp_path):
+    path, m = tmp_path / "map.html", g5.sml.map("v")
+    m.save(path)
+    before = path.read_bytes()
+    m.get_root().html.add_child(folium.Element("{{ 1 / 0 }}"))
+    with pytest.raises(ZeroDivisionError):
+        m.save(path)
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_static_form_has_the_same_classes_and_order():
+    frame = gpd.GeoDataFrame(
+        {"sml_lisa": ["HH", "ns", "ns"]},
+        geometry=gpd.points_from_xy([0, 0, 1], [0, 0, 1]),
+        crs=4326,
+    )
+    axes = frame.sml.lisa_map(static=True).axes[0]
+    assert to_hex(axes.collections[0].get_facecolors()[-1]) == LISA_CLASSES["HH"][1]
+    assert axes.get_legend().get_texts()[4].get_text() == "Not significant:  2"
+
+
+def test_the_static_form_takes_any_shape_and_text():
+    shapes = [shapely.box(0, 0, 1, 1), shapely.LineString([(2, 0), (2, 1)]), None]
+    shapes.append(shapely.MultiPoint([(3, 0), (3, 1)]))
+    frame = gpd.GeoDataFrame({"$a_$": ["$x^$", "_b", "c", r"$\frac$"]}, geometry=shapes)
+    figure = Figure()
+    assert frame.sml.map("$a_$", ax=figure.subplots()) is figure
+    figure.savefig(io.BytesIO(), format="svg")
+    areas, lines, dots = figure.axes[0].collections
+    assert (len(areas.get_paths()), len(lines.get_paths())) == (1, 1)
+    assert dots.get_offsets().tolist() == [[3, 0], [3, 1]]
+    assert len(figure.axes[0].get_legend().get_texts()) == 3
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda g: g.sml.map("V"), "Did you mean 'v'"),
+        (lambda g: g.sml.map("v", scheme="quantile"), "Did you mean 'quantiles'"),
+        (lambda g: g.sml.map("v", cmap="virdis"), "Did you mean 'viridis'"),
+        (lambda g: g.sml.map("v", n_classes=1), "2 or more"),
+        (lambda g: g.sml.map("v", period=3), "needs time="),
+        (lambda g: g.sml.map("v", m=folium.Map()), "set_crs"),
+        (lambda g: g.sml.map("geometry"), "neither numbers"),
+        (lambda g: g.iloc[:0].sml.map("v"), "nothing to map"),
+        (lambda g: g.sml.lisa_map(), "fitted = gdf.sml.fit_hybrid"),
+        (lambda g: g.set_crs(4326).sml.map("v", tiles="nowhere"), "folium.TileLayer"),
+        (lambda g: g.set_geometry(g.translate(0, 100).set_crs(4326)).sml.map("v"), "swapped"),
+    ],
+)
+def test_errors_name_the_remedy(g5, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(g5)
