@@ -17,15 +17,20 @@ if TYPE_CHECKING:
 class Autocorrelation(Topic):
     """Weights, spatial lags and Moran's I."""
 
-    def weights(self, kind: Any = "knn", *, k: int = 5) -> "Graph":
+    def weights(self, kind: Any = None, *, k: int = 5, **options: Any) -> "Graph":
         """Return row-standardised spatial weights.
 
         Parameters
         ----------
         kind
-            ``"knn"``, ``"queen"`` or ``"rook"``.
+            ``"knn"`` (the default), ``"queen"``, ``"rook"``, ``"distance_band"``, ``"kernel"`` or
+            ``"inverse_distance"``.
         k
-            The number of nearest neighbours.
+            The number of nearest neighbours, unless a radius or bandwidth is given.
+        **options
+            ``radius`` in metres (a band's default leaves no row isolated). For kernels,
+            ``bandwidth`` in metres and ``kernel``: ``"bisquare"``, ``"epanechnikov"``,
+            ``"triangular"``, ``"gaussian"`` or ``"exponential"``. For inverse distance, ``power``.
 
         Returns
         -------
@@ -41,7 +46,9 @@ class Autocorrelation(Topic):
         from geoml_accessor.weights.neighbours import Neighbours
 
         kind, k = ("knn", kind) if isinstance(kind, int) else (kind, k)
-        neighbours = Neighbours.build(self._frame, kind, k)
+        neighbours = Neighbours.build(
+            self._frame, {"kind": kind, **options} if options else kind, k
+        )
         return to_graph(neighbours.in_frame(len(self._frame)), self._frame.index)
 
     def lag(
@@ -87,7 +94,8 @@ class Autocorrelation(Topic):
         k
             The number of nearest neighbours, unless ``weights`` is given.
         weights
-            ``"queen"``, ``"rook"``, or a libpysal Graph or W. Always row-standardised.
+            A kind of :meth:`weights`, a dict of its arguments such as ``{"kind": "kernel",
+            "bandwidth": 500}``, or a libpysal Graph or W. Always row-standardised.
         permutations
             Shuffles behind ``p_sim``. 0 skips them.
         random_state

@@ -1,7 +1,158 @@
-"""Hot spots, correlograms, variograms and further tests."""
+"""Hot spots, and how autocorrelation changes with scale."""
 
-from geoml_accessor.accessor.topic import Topic
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import geopandas as gpd
+
+from geoml_accessor.accessor.statistics import Statistics
+from geoml_accessor.frame.columns import attach
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from geoml_accessor.display.plots.correlogram import Correlogram
+    from geoml_accessor.display.plots.variogram import Variogram
 
 
-class Diagnostics(Topic):
-    """Hot spots, correlograms, variograms and further tests."""
+class Diagnostics(Statistics):
+    """Hot spots, and how autocorrelation changes with scale."""
+
+    def hotspots(
+        self,
+        column: Hashable,
+        k: int = 5,
+        *,
+        weights: Any = None,
+        alpha: float = 0.05,
+        correction: str | None = "fdr",
+        permutations: int = 99_999,
+        random_state: int = 0,
+    ) -> gpd.GeoDataFrame:
+        """Find hot and cold spots with Gi* (Ord and Getis 1995).
+
+        Parameters
+        ----------
+        column, k, weights, alpha, correction, permutations, random_state
+            As in :meth:`lisa`. A row counts among its own neighbours, as much as the heaviest.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            With ``sml_gi_z``, the two-sided ``sml_gi_p``, the corrected ``sml_gi_adj``, and
+            ``sml_hot``: ``hot``, ``cold``, ``ns``, ``isolated`` or ``missing``.
+
+        Examples
+        --------
+        >>> "hot" in set(houses.sml.hotspots("median_house_value")["sml_hot"])
+        True
+        """
+        from geoml_accessor.autocorrelation.hotspots import hotspot_columns
+        from geoml_accessor.autocorrelation.sample import Sample
+
+        sample = Sample.read(self._frame, column, weights, k)
+        columns = hotspot_columns(sample, alpha, correction, permutations, random_state)
+        return attach(self._frame, columns)
+
+    def moran_scatter(self, column: Hashable, k: int = 5, *, weights: Any = None) -> "Figure":
+        """Plot a column against its spatial lag. The slope of the line is Moran's I.
+
+        Parameters
+        ----------
+        column, k, weights
+            As in :meth:`moran`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> houses.sml.moran_scatter("median_income").savefig(folder / "scatter.png")
+        """
+        from geoml_accessor.display.plots.moran_scatter import moran_scatter
+
+        return moran_scatter(self._frame, column, weights, k)
+
+    def correlogram(
+        self,
+        column: Hashable,
+        by: str | None = None,
+        *,
+        k: int | Iterable[int] | None = None,
+        bins: Any = None,
+        cutoff: float | None = None,
+        max_pairs: int = 1_000_000,
+        random_state: int = 0,
+    ) -> "Correlogram":
+        """Measure Moran's I at a series of scales.
+
+        Parameters
+        ----------
+        column
+            Rows with no value or location are left out.
+        by
+            ``"k"`` for ever more nearest neighbours, or ``"distance"`` for rings. By default
+            ``"k"``, unless ``bins`` or ``cutoff`` is given.
+        k
+            The numbers of neighbours, or the largest. By default eight from 1 to 32.
+        bins, cutoff, max_pairs, random_state
+            The rings, as in :meth:`variogram`. There are 10 by default.
+
+        Returns
+        -------
+        Correlogram
+            With ``.table`` and ``.plot()``.
+
+        Examples
+        --------
+        >>> houses.sml.correlogram("median_income", k=[2, 8]).table["k"].tolist()
+        [2, 8]
+        """
+        from geoml_accessor.display.plots.correlogram import Correlogram
+
+        rings = bins, cutoff, max_pairs, random_state
+        return Correlogram.measure(self._frame, column, by, k, *rings)
+
+    def variogram(
+        self,
+        column: Hashable,
+        *,
+        bins: Any = 15,
+        cutoff: float | None = None,
+        family: str = "exponential",
+        max_pairs: int = 2_000_000,
+        random_state: int = 0,
+    ) -> "Variogram":
+        """Measure the variogram, and fit a model to it.
+
+        Parameters
+        ----------
+        column
+            Rows with no value or location are left out.
+        bins
+            How many equal bins, or their edges in metres.
+        cutoff
+            Where equal bins end, in metres. By default a third of the bounding box's diagonal.
+        family
+            ``"exponential"``, ``"spherical"``, ``"gaussian"``, ``"matern32"``, ``"matern52"``, or
+            ``"auto"`` for the best fit.
+        max_pairs
+            Distances within which there are more pairs than this are estimated from a sample.
+        random_state
+            The seed of that sample.
+
+        Returns
+        -------
+        Variogram
+            With ``.table``, ``.model`` and ``.plot()``.
+
+        Examples
+        --------
+        >>> result = houses.sml.variogram("median_house_value", cutoff=60_000, bins=6)
+        >>> len(result.table), result.model.family
+        (6, 'exponential')
+        """
+        from geoml_accessor.display.plots.variogram import Variogram
+
+        return Variogram.measure(self._frame, column, bins, cutoff, family, max_pairs, random_state)

@@ -8,11 +8,13 @@ one null distribution, which is sorted once and searched: O(Pk + n log P) in pla
 import numpy as np
 from scipy import sparse
 
+from geoml_accessor.autocorrelation.significance import check_permutations
 from geoml_accessor.frame.order import resolution
-from geoml_accessor.runtime.threads import chunks, in_threads
+from geoml_accessor.runtime.progress import progress
+from geoml_accessor.runtime.threads import chunks
 
 _CELLS_PER_BLOCK = 2_000_000
-_FIRST_BLOCK = 1_000
+_UNEQUAL_BLOCK = 1_000
 # Under unequal weights a row stops drawing once each tail holds this many draws (Besag and
 # Clifford 1991): its p-value is then known to a tenth of itself.
 _SETTLED = 100
@@ -25,26 +27,30 @@ def lag_p_values(
 
     ``matrix`` is row-standardised with no empty row. Draws number the rows by ``order``.
     """
-    if permutations < 1:
-        raise ValueError(f"A local test needs at least 1 permutation, not {permutations}.")
+    check_permutations(permutations, at_least=1)
     rng = np.random.default_rng(seed)
     n, counts = len(values), np.diff(matrix.indptr)
-    width, slack = int(counts.max()), 1e3 * resolution(values)
-    lag = matrix @ values
-    equal = np.allclose(matrix.data, np.repeat(1 / counts, counts), rtol=1e-9, atol=0)
+    lag, slack = matrix @ values, 1e3 * resolution(values)
     tails = np.zeros((3, n), dtype=np.int64)  # draws at or below the lag, at or above, and in all
-    active = np.arange(n)
-    drawn = 0
-    while drawn < permutations and len(active):
-        size = min(permutations - drawn, max(_CELLS_PER_BLOCK // width, 1))
-        size = size if equal else min(size, max(drawn, _FIRST_BLOCK), 8 * _FIRST_BLOCK)
-        draws = order[_draw_distinct(rng, n, width, size)]
-        if equal:
-            tails += _count_equal(values, lag, counts, draws, slack)
-        else:
-            tails[:, active] += _count_unequal(values, lag, matrix, active, draws, slack)
-            active = active[tails[:2, active].min(axis=0) < _SETTLED]
-        drawn += size
+    if np.allclose(matrix.data, np.repeat(1 / counts, counts), rtol=1e-9, atol=0):
+        width, by_lag = int(counts.max()), np.argsort(lag)
+        if counts.min() < width:
+            by_lag = by_lag[np.argsort(counts[by_lag], kind="stable")]
+        alike = np.split(by_lag, np.flatnonzero(np.diff(counts[by_lag])) + 1)
+        for block in chunks(permutations, _CELLS_PER_BLOCK // width):
+            draws = order[_draw_distinct(rng, n, width, block.stop - block.start)]
+            tails += _count_equal(values, lag, counts, alike, draws, slack)
+        return two_sided(*tails)
+
+    from geoml_accessor.autocorrelation.unequal import count_unequal, heaviest_first
+
+    weights, active = heaviest_first(matrix), np.arange(n)
+    for block in progress(chunks(permutations, _UNEQUAL_BLOCK), "Permutations"):
+        draws = order[_draw_distinct(rng, n, counts[active].max(), block.stop - block.start)]
+        tails[:, active] += count_unequal(values, lag, weights, active, draws, slack)
+        active = active[tails[:2, active].min(axis=0) < _SETTLED]
+        if not len(active):
+            break
     return two_sided(*tails)
 
 
@@ -69,15 +75,19 @@ def _draw_distinct(rng: np.random.Generator, n: int, width: int, size: int) -> n
 
 
 def _count_equal(
-    values: np.ndarray, lag: np.ndarray, counts: np.ndarray, draws: np.ndarray, slack: float
+    values: np.ndarray,
+    lag: np.ndarray,
+    counts: np.ndarray,
+    alike: list[np.ndarray],
+    draws: np.ndarray,
+    slack: float,
 ) -> np.ndarray:
+    """Count the tails. ``alike`` holds, for each number of neighbours, its rows sorted by lag."""
     n, (width, size) = len(values), draws.shape
     means = np.cumsum(values[draws], axis=0) / np.arange(1, width + 1)[:, None]
     tails = np.full((3, n), size)
-    by_lag = np.argsort(lag)
-    for k in np.flatnonzero(np.bincount(counts)):
-        rows = by_lag[counts[by_lag] == k]
-        null = np.sort(means[k - 1])
+    for rows in alike:
+        null = np.sort(means[counts[rows[0]] - 1])
         tails[0, rows] = np.searchsorted(null, lag[rows] + slack, side="right")
         tails[1, rows] -= np.searchsorted(null, lag[rows] - slack, side="left")
     if counts.min() == width:
@@ -89,37 +99,3 @@ def _count_equal(
     side = (gap >= -slack).view(np.int8) + (gap > slack)
     lower, tied, higher = np.bincount(3 * holders + side, minlength=3 * n).reshape(n, 3).T
     return tails - [lower + tied, higher + tied, lower + tied + higher]
-
-
-def _count_unequal(
-    values: np.ndarray,
-    lag: np.ndarray,
-    matrix: sparse.csr_array,
-    active: np.ndarray,
-    draws: np.ndarray,
-    slack: float,
-) -> np.ndarray:
-    width, size = draws.shape
-    drawn = values[draws]
-    slots, columns = np.indices(draws.shape).reshape(2, -1)
-    held_at = sparse.csr_array((slots + 1, (draws.ravel(), columns)), (len(values), size))[active]
-    weights = matrix[active]
-    counts = np.diff(weights.indptr)
-    owner = np.repeat(np.arange(len(active)), counts)
-    # Largest weight first, so that the result does not depend on how neighbours are numbered.
-    ranked = weights.data[np.lexsort((-weights.data, owner))]
-    by_slot = sparse.csr_array(
-        (ranked, np.arange(weights.nnz) - weights.indptr[owner], weights.indptr),
-        (len(active), width),
-    )
-
-    def count(part: slice) -> np.ndarray:
-        null, observed = by_slot[part] @ drawn, lag[active[part], None]
-        held = held_at[part].tocoo()
-        own = held.data <= counts[part][held.row]
-        null[held.row[own], held.col[own]] = np.nan
-        below = np.count_nonzero(null <= observed + slack, axis=1)
-        above = np.count_nonzero(null >= observed - slack, axis=1)
-        return np.array([below, above, size - np.bincount(held.row[own], minlength=len(null))])
-
-    return np.hstack(in_threads(count, chunks(len(active), 500_000 // size)))

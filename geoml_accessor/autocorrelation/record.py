@@ -29,8 +29,15 @@ def attach_lisa(
     ``test`` holds the arguments of :func:`lisa_columns`.
     """
     sample = Sample.read(frame, column, weights, k)
-    result = attach(frame, lisa_columns(sample, random_state=random_state, **test))
     moran = global_moran(sample, global_permutations, random_state)
+    return record_lisa(frame, sample, moran, random_state, **test)
+
+
+def record_lisa(
+    frame: gpd.GeoDataFrame, sample: Sample, moran: Moran, random_state: int, **test: Any
+) -> gpd.GeoDataFrame:
+    """Do the same for a sample and its global test that are already at hand."""
+    result = attach(frame, lisa_columns(sample, random_state=random_state, **test))
     entry = {"result": asdict(moran), "local": test, "rows": _rows_tested(result, sample.name)}
     return attach(result, {}, state=State.of(frame).record("moran", entry))
 

@@ -9,6 +9,7 @@ import geopandas as gpd
 import numpy as np
 from scipy import sparse
 
+from geoml_accessor.autocorrelation.significance import check_permutations
 from geoml_accessor.frame.cells import as_numbers
 from geoml_accessor.frame.columns import labels, spread
 from geoml_accessor.frame.names import get_column
@@ -71,6 +72,18 @@ class Sample:
     def matrix(self) -> sparse.csr_array:
         """The row-standardised weights."""
         return self.neighbours.standardised()
+
+    def shuffled_p_value(
+        self, values: np.ndarray, matrix: sparse.csr_array, permutations: int, seed: int
+    ) -> float:
+        """Test ``values @ matrix @ values`` by shuffling. With no permutations, return NaN."""
+        check_permutations(permutations)
+        if not permutations:
+            return np.nan
+        from geoml_accessor.autocorrelation.shuffles import shuffled_p_value
+
+        order = self.neighbours.canonical_order(self.values)
+        return shuffled_p_value(values, matrix, order, permutations, seed)
 
     def label(self, classes: Sequence[str], codes: np.ndarray) -> Any:
         """Return a frame column of ``classes[codes]``, with rows left out marked by the reason."""

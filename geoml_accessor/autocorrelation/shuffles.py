@@ -5,14 +5,25 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from geoml_accessor.autocorrelation.conditional import two_sided
 from geoml_accessor.runtime.threads import chunks, in_threads
+
+
+def shuffled_p_value(
+    values: np.ndarray, matrix: sparse.csr_array, order: np.ndarray, permutations: int, seed: int
+) -> float:
+    """Return the two-sided p-value of ``values @ matrix @ values``, for values of about size 1."""
+    null = shuffled_cross_products(values, matrix, order, permutations, seed)
+    gap = (null - (values * (matrix @ values)).sum()) / len(values)
+    return float(two_sided(np.sum(gap <= 1e-12), np.sum(gap >= -1e-12), permutations))
 
 
 def shuffled_cross_products(
     values: np.ndarray, matrix: sparse.csr_array, order: np.ndarray, permutations: int, seed: int
 ) -> np.ndarray:
     """Return ``v @ matrix @ v`` for shuffles ``v`` of ``values``, numbering rows by ``order``."""
-    both_ways = (matrix + matrix.T)[order][:, order].sorted_indices()
+    both_ways = matrix + matrix.T - sparse.diags_array(matrix.diagonal())
+    both_ways = both_ways[order][:, order].sorted_indices()
     # Neighbours get close numbers, so that the loop over the links stays within the cache.
     banded = reverse_cuthill_mckee(both_ways, symmetric_mode=True)
     links = sparse.triu(both_ways[banded][:, banded], format="coo")

@@ -1,5 +1,7 @@
 """Which of many local tests count as significant."""
 
+from numbers import Integral
+
 import numpy as np
 
 from geoml_accessor.frame.names import check_option
@@ -10,6 +12,14 @@ def check_level(alpha: float, correction: str | None) -> None:
     check_option("correction", correction, ("fdr", "bonferroni", "none", None))
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
+
+
+def check_permutations(permutations: int, at_least: int = 0) -> None:
+    """Refuse a number of permutations that is too small or not whole."""
+    if not isinstance(permutations, Integral) or permutations < at_least:
+        raise ValueError(
+            f"permutations must be a whole number of at least {at_least}, not {permutations!r}."
+        )
 
 
 def adjust(p: np.ndarray, correction: str | None) -> np.ndarray:

@@ -1,21 +1,17 @@
 """From what the user asked for to one sparse array of weights."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
 from scipy import sparse
 
-from geoml_accessor.frame.names import check_option
-from geoml_accessor.frame.order import canonical_ranks, frame_contents
+from geoml_accessor.frame.order import canonical_ranks
 from geoml_accessor.frame.sites import Sites
-from geoml_accessor.weights.contiguity import contiguity
 from geoml_accessor.weights.graphs import from_graph, link_lengths
-from geoml_accessor.weights.nearest import NeighbourSearch
-
-MOST_LINKS = 100_000_000
+from geoml_accessor.weights.kinds import Kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +42,8 @@ class Neighbours:
         """Link the rows that have a location and are true in the mask ``among``."""
         sites = Sites.read(frame)
         rows = np.flatnonzero(sites.located & among)
-        if isinstance(weights, str):
-            check_option("weights", weights, ("knn", "queen", "rook"))
-        if weights is None or (isinstance(weights, str) and weights == "knn"):
-            search = NeighbourSearch(sites.coords[rows], lambda: frame_contents(frame, rows))
-            matrix, description = k_nearest(search, k), f"{k} nearest neighbours"
-        elif isinstance(weights, str):
-            matrix = contiguity(frame.geometry.to_numpy()[rows], rook=weights == "rook")
-            description = f"{weights} contiguity"
+        if weights is None or isinstance(weights, str | Mapping):
+            matrix, description = Kind.read(weights, k).build(frame, rows, sites[rows])
         else:
             matrix = from_graph(weights, frame.index, sites)[rows][:, rows]
             description = f"the given {type(weights).__name__}"
@@ -93,22 +83,3 @@ class Neighbours:
     def canonical_order(self, values: np.ndarray) -> np.ndarray:
         """Return an order of the rows that is the same however the frame is sorted."""
         return np.argsort(canonical_ranks(self.sites.coords, [values]))
-
-
-def k_nearest(search: NeighbourSearch, k: int) -> sparse.csr_array:
-    """Link each row to exactly ``k`` others."""
-    n = len(search.coords)
-    if not isinstance(k, Integral) or k < 1:
-        raise ValueError(
-            f"k must be a whole number of at least 1, not {k!r}. Other weights go in weights=."
-        )
-    if k >= n - 1:
-        raise ValueError(
-            f"k={k} needs at least {k + 2} rows with a value and a location, and there are {n}. "
-            "If every row neighbours all the others, Moran's I is a constant. Use a smaller k."
-        )
-    if n * k > MOST_LINKS:
-        raise ValueError(f"{n:,} rows with k={k} pass the limit of {MOST_LINKS:,} links. Lower k.")
-    found = search.among_rows(k)[1]
-    starts = np.arange(0, n * k + 1, k, dtype=np.int32)
-    return sparse.csr_array((np.ones(n * k), found.ravel(), starts), (n, n))
