@@ -1,5 +1,6 @@
 """Data to try the library on."""
 
 from geoml_accessor.datasets.california import load_california
+from geoml_accessor.datasets.simulation import gaussian_field, sample_landscape, simulate_landscape
 
-__all__ = ["load_california"]
+__all__ = ["gaussian_field", "load_california", "sample_landscape", "simulate_landscape"]

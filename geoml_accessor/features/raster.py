@@ -1,0 +1,159 @@
+"""Raster values at points, along lines and over polygons.
+
+Every shape becomes spans: runs of cells within one raster row. The raster is then read a tile at
+a time, and only where there are spans, so its size does not matter.
+"""
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from geoml_accessor.features.shapes import cut_edges, edges, runs, simple_parts
+from geoml_accessor.frame.names import as_names, check_option
+from geoml_accessor.frame.sites import in_crs
+from geoml_accessor.runtime.extras import require
+
+_TILE = 1024
+_SPANS_PER_BATCH = 2_000_000
+_LINE_STEP = 0.25
+_ON_BORDER = 1e-9
+
+
+def raster_columns(
+    frame: gpd.GeoDataFrame,
+    path: str | os.PathLike[str],
+    bands: int | str | Iterable[int | str] | None,
+    name: str | None,
+) -> dict[str, np.ndarray]:
+    """Return a column for each band asked for."""
+    with require("rasterio", "sample_raster").open(os.path.expanduser(path)) as raster:
+        labels = _band_labels(raster, bands)
+        parts, owner = simple_parts(_in_cells(frame, raster))
+        totals = np.zeros((2, len(labels), len(frame)))
+        left, top, right, bottom = np.clip(
+            shapely.bounds(parts), 0, 2 * [raster.width, raster.height]
+        ).T
+        work = np.cumsum(1 + (bottom - top) + (right - left) * (shapely.get_dimensions(parts) == 1))
+        for batch in np.split(
+            np.arange(len(parts)), np.flatnonzero(np.diff(work // _SPANS_PER_BATCH))
+        ):
+            part, *spans = _spans(parts[batch], raster.height, raster.width)
+            _add_spans(totals, raster, list(labels), owner[batch][part], *spans)
+        scales, offsets = (
+            np.array(x)[np.array(list(labels)) - 1, None] for x in (raster.scales, raster.offsets)
+        )
+    means = totals[0] / np.where(totals[1] > 0, totals[1], np.nan) * scales + offsets
+    if len(parts) and np.isnan(means).all():
+        message = "No row lies on a cell of the raster that has a value. Check the CRS of both."
+        warnings.warn(message, stacklevel=3)
+    stem = f"sml_ras_{Path(path).stem if name is None else name}"
+    return {stem + label: values for label, values in zip(labels.values(), means, strict=True)}
+
+
+def _band_labels(raster: Any, bands: Any) -> dict[int, str]:
+    """Return the numbers of the bands asked for, each with the end of its column's name."""
+    words = list(raster.descriptions)
+    named = all(words) and len(set(words)) == len(words)
+    known = {number: number for number in raster.indexes}
+    known |= dict(zip(words, raster.indexes, strict=True)) if named else {}
+    asked = raster.indexes if bands is None else as_names(bands)
+    for band in asked or [None]:
+        check_option("band", band, known)
+    numbers = [known[band] for band in asked]
+    return {n: f"_{words[n - 1] if named else n}" if raster.count > 1 else "" for n in numbers}
+
+
+def _in_cells(frame: gpd.GeoDataFrame, raster: Any) -> np.ndarray:
+    """Return the frame's shapes with columns as x and rows as y."""
+    geometry = in_crs(frame, raster.crs.to_wkt() if raster.crs else None)
+    if raster.crs and raster.crs.is_geographic and raster.bounds.right > 181:
+        wrapped = geometry.bounds["maxx"].to_numpy() < raster.bounds.left
+        geometry = geometry.where(~wrapped, geometry.translate(360).to_numpy())
+    a, b, c, d, e, f = (~raster.transform)[:6]
+    finite = np.isfinite(shapely.bounds(geometry.to_numpy())).all(axis=1)
+    shapes = np.where(finite, geometry.to_numpy(), np.array(None))
+    return shapely.transform(shapes, lambda xy: xy[:, :1] * [a, d] + xy[:, 1:] * [b, e] + [c, f])
+
+
+def _spans(parts: np.ndarray, height: int, width: int) -> list[np.ndarray]:
+    """Return the part, row, first column, end column and weight of each span in the raster."""
+    dimension = shapely.get_dimensions(parts)
+    polygons, lines = np.flatnonzero(dimension == 2), np.flatnonzero(dimension == 1)
+    part, row, start, stop = _scan(parts[polygons], height)
+    pieces = [(polygons[part], row, start, stop, np.ones(len(row)))]
+
+    def add_cells(part: np.ndarray, xy: np.ndarray, weight: np.ndarray) -> None:
+        column, row = np.floor(xy + _ON_BORDER).T
+        # The raster's own last edges belong to it.
+        column -= np.abs(xy[:, 0] - width) <= _ON_BORDER
+        row -= np.abs(xy[:, 1] - height) <= _ON_BORDER
+        pieces.append((part, row, column, column + 1, weight))
+
+    within, line = simple_parts(shapely.clip_by_rect(parts[lines], -1, -1, width + 1, height + 1))
+    xy, ends, path = edges(within)
+    xy, ends, edge = cut_edges(xy, ends, _LINE_STEP)
+    lengths = np.hypot(*(xy[ends[:, 1]] - xy[ends[:, 0]]).T)
+    add_cells(lines[line[path[edge]]], xy[ends].mean(axis=1), lengths)
+
+    # A polygon too small to hold the centre of a cell takes the cell under it.
+    small = np.setdiff1d(polygons, pieces[0][0])
+    spots = np.concatenate([parts[dimension == 0], shapely.point_on_surface(parts[small])])
+    xy, spot = shapely.get_coordinates(spots, return_index=True)
+    weights = np.append(
+        np.ones(len(spots) - len(small)), np.clip(shapely.area(parts[small]), 1e-9, 1)
+    )
+    add_cells(np.append(np.flatnonzero(dimension == 0), small)[spot], xy, weights[spot])
+
+    part, row, start, stop, weight = map(np.concatenate, zip(*pieces, strict=True))
+    start, stop = np.maximum(start, 0), np.minimum(stop, width)
+    kept = (row >= 0) & (row < height) & (start < stop)
+    return [*(each[kept].astype(np.int64) for each in (part, row, start, stop)), weight[kept]]
+
+
+def _scan(polygons: np.ndarray, height: int) -> tuple[np.ndarray, ...]:
+    """Return the spans of the cells whose centres lie in each polygon, by the even-odd rule."""
+    xy, ends, part = edges(polygons)
+    a, b = xy[ends[:, 0]], xy[ends[:, 1]]
+    low, high = np.clip(np.ceil(np.sort([a[:, 1], b[:, 1]], axis=0) - 0.5), 0, height).astype(int)
+    edge, turn = runs(high - low)
+    a, b, part, row = a[edge], b[edge], part[edge], low[edge] + turn
+    x = a[:, 0] + (row + 0.5 - a[:, 1]) * (b[:, 0] - a[:, 0]) / (b[:, 1] - a[:, 1])
+    order = np.lexsort((x, part * height + row))
+    enter, leave = np.ceil(x[order] - 0.5).reshape(-1, 2).T
+    filled = order[::2][enter < leave]
+    return part[filled], row[filled], enter[enter < leave], leave[enter < leave]
+
+
+def _add_spans(
+    totals: np.ndarray,
+    raster: Any,
+    bands: list[int],
+    owner: np.ndarray,
+    row: np.ndarray,
+    start: np.ndarray,
+    stop: np.ndarray,
+    weight: np.ndarray,
+) -> None:
+    """Add to each owner's weighted sum of values, and of cells that have one."""
+    span, turn = runs((stop - 1) // _TILE - start // _TILE + 1)
+    top, left = row[span] // _TILE * _TILE, (start[span] // _TILE + turn) * _TILE
+    tile = top * raster.width + left
+    order = np.lexsort((start[span], row[span], tile))
+    for pieces in np.split(order, np.flatnonzero(np.diff(tile[order])) + 1) if len(order) else []:
+        own, y, x = span[pieces], top[pieces[0]], left[pieces[0]]
+        width = min(_TILE, raster.width - x)
+        window = (y, min(y + _TILE, raster.height)), (x, x + width)
+        columns = np.clip(np.column_stack([start[own], stop[own]]) - x, 0, width)
+        limits = ((row[own, None] - y) * width + columns).ravel()
+        for i, band in enumerate(bands):
+            cells = raster.read(band, window=window, masked=True)
+            known = ~np.ma.getmaskarray(cells) & np.isfinite(cells.data)
+            for total, values in zip(totals, (np.where(known, cells.data, 0), known), strict=True):
+                sums = np.add.reduceat(np.append(values, 0.0), limits)[::2]
+                np.add.at(total[i], owner[own], sums * weight[own])
