@@ -155,6 +155,9 @@ class Showing(Topic):
                 "assign it: fitted = gdf.sml.fit_hybrid(target=...), then fitted.sml.lisa_map(). "
                 "To test a column of your own, name it: gdf.sml.lisa_map(column)."
             )
-        if panel := summary.get("panel"):
-            return frame.sml.panel(panel["unit"], panel["time"]).lisa(column, **test)
+        step = summary.get("panel")
+        if step and not step.keys() & {"forecast", "emerging"}:  # These have one row a place.
+            links = {name: test.pop(name) for name in ("k", "weights") if name in test}
+            panel = frame.sml.panel(step["unit"], step["time"], **links)
+            return panel.lisa(column, by_period=True, **test)
         return frame.sml.residual_moran(column=column, **test)

@@ -2,28 +2,32 @@
 
 import os
 from functools import cached_property
-from importlib import import_module
-from importlib.util import find_spec
 
 import geopandas as gpd
 import pandas as pd
 
 from geoml_accessor.autocorrelation.moran import Moran
 from geoml_accessor.autocorrelation.record import stored_moran
+from geoml_accessor.clustering.record import stored_clusters
+from geoml_accessor.display.clusters import ClusterReport
 from geoml_accessor.display.page import as_html, as_page, as_plain_text
 from geoml_accessor.display.scoring import Scoring
-from geoml_accessor.display.sections import provenance
+from geoml_accessor.display.sections import (
+    autocorrelation,
+    classification,
+    clustering,
+    fit,
+    importance,
+    panel,
+    provenance,
+    scores,
+)
 from geoml_accessor.display.sections.section import Section
 from geoml_accessor.display.wording import counted
 from geoml_accessor.frame.state import State
 from geoml_accessor.runtime.atomic import replacing
 
-_NAMES = ("fit", "scores", "panel", "classification", "importance", "clustering", "autocorrelation")
-_TOPICS = [
-    import_module(f"{__package__}.sections.{n}")
-    for n in _NAMES
-    if find_spec(f"{__package__}.sections.{n}")
-]
+_TOPICS = (fit, scores, panel, classification, importance, clustering, autocorrelation)
 
 
 class Report:
@@ -51,6 +55,11 @@ class Report:
         self.scores: pd.DataFrame = self._scoring.scores.copy()
         self.folds: pd.DataFrame = self._scoring.folds.copy()
         self.moran: Moran | None = stored_moran(frame)
+
+    @cached_property
+    def clusters(self) -> ClusterReport | None:
+        """The scores and profiles of the frame's clustering or scan, if it has one."""
+        return None if stored_clusters(self._frame) is None else ClusterReport(self._frame)
 
     def intervals(self, coverage: float = 0.95, random_state: int = 0) -> pd.DataFrame:
         """Return intervals for the scores, by resampling blocks of neighbouring rows.
@@ -103,8 +112,8 @@ class Report:
 
     @property
     def _title(self) -> str:
-        fit = State.of(self._frame).summary.get("fit")
-        return f"{fit['target']}, by {fit['model']}" if fit else "Spatial analysis"
+        step = State.of(self._frame).summary.get("fit")
+        return f"{step['target']}, by {step['model']}" if step else "Spatial analysis"
 
     @property
     def _sections(self) -> list[Section]:

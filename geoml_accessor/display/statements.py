@@ -26,6 +26,8 @@ def moran_sentence(frame: gpd.GeoDataFrame) -> str:
     local = as_numbers(frame["sml_lisa_i"]) if "sml_lisa_i" in frame.columns else np.empty(0)
     if np.isnan(local).all():
         return ""
+    if "panel" in State.of(frame).summary:
+        return f"Each period is tested alone. Moran's I averages {np.nanmean(local):.3f} over them."
     return (
         f"Local Moran's I averages {np.nanmean(local):.3f} over these rows. "
         "No global test is stored for them."

@@ -15,7 +15,7 @@ from geoml_accessor.display.maps.legend import ABOVE, BELOW, Entry, Legend, ligh
 from geoml_accessor.display.wording import as_text, counted
 from geoml_accessor.frame.cells import as_levels
 
-MOST_LABELS = 20
+MOST_LABELS = 30
 QUADRANTS = ("HH", "LL", "HL", "LH")
 
 # Okabe and Ito's colours, then Tol's muted ones: both sets are made for colour-blind readers.

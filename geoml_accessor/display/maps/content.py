@@ -62,7 +62,7 @@ class Content:
 
     def tooltip_columns(self, extra: Iterable[Hashable]) -> list[Hashable]:
         """Return the layers' columns, those that are needed to read them, and ``extra``."""
-        columns: list[Hashable] = []
+        columns = _named(self.frame, State.of(self.frame).summary.get("panel", {}).get("unit"))
         for theme in self.themes:
             if theme.column == "sml_pred":
                 columns += _named(

@@ -51,4 +51,4 @@ def ramp(cmap: Any, positions: Any) -> list[str]:
 def light_to_dark(cmap: Any, n: int) -> list[str]:
     """Return ``n`` ordered colours. The default's palest end would vanish on a pale ground."""
     positions = np.linspace(0, 1, n) if n > 1 else np.full(n, 0.6)
-    return ramp("YlGnBu", 0.17 + 0.78 * positions) if cmap is None else ramp(cmap, positions)
+    return ramp("YlGnBu", 0.22 + 0.73 * positions) if cmap is None else ramp(cmap, positions)

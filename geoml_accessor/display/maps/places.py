@@ -13,7 +13,7 @@ from geoml_accessor.display.wording import as_text, counted
 from geoml_accessor.frame.names import get_column, listing
 from geoml_accessor.frame.sites import active_geometry
 from geoml_accessor.frame.state import State
-from geoml_accessor.panel.detect import _time_columns
+from geoml_accessor.panel.detect import period_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,15 +109,7 @@ def _time_column(frame: gpd.GeoDataFrame, rows: np.ndarray, shape: np.ndarray) -
     recorded = State.of(frame).summary.get("panel", {}).get("time")
     if recorded in names:
         return recorded
-    n_shapes = shape.max() + 1
-    if len(rows) < 1.5 * n_shapes or n_shapes < 2:
-        return None
-    for name, cells in _time_columns(frame):
-        codes, times = pd.factorize(cells.iloc[rows])
-        filled = 2 * len(rows) >= n_shapes * len(times)
-        if filled and pd.Index(shape * (len(times) + 1) + codes).is_unique:
-            return name
-    return None
+    return period_column(frame, rows, shape) if 1 < shape.max() + 1 <= len(rows) / 1.5 else None
 
 
 def _constant(

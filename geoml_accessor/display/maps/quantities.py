@@ -49,7 +49,7 @@ def _two_hues(edges: np.ndarray, center: float, cmap: Any) -> list[str]:
     below = (high <= center) & (low < np.nextafter(center, -np.inf))
     above = (low >= center) & (high > center)
     steps = np.cumsum(above) - np.cumsum(below[::-1])[::-1]
-    depth = np.sign(steps) * (0.22 + 0.7 * (np.abs(steps) - 1) / max(np.abs(steps).max() - 1, 1))
+    depth = 0.92 * steps / max(np.abs(steps).max(), 2)
     colours = ramp("RdBu_r" if cmap is None else cmap, 0.5 + depth / 2)
     return [
         c if step or cmap is not None else _NEUTRAL for c, step in zip(colours, steps, strict=True)

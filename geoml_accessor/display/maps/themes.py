@@ -37,6 +37,11 @@ _TITLES = {
     "sml_clust": "Clusters",
     "sml_hot": "Hot spots",
     "sml_gi_z": "Gi* z",
+    "sml_emerge": "Emerging hot spots",
+    "sml_mk_z": "Trend z",
+    "sml_st_dev": "Space-time deviation",
+    "sml_rr": "Relative risk",
+    "sml_var": "Prediction variance",
 }
 _PREFIXES = {
     "sml_b_": "Coefficient of {}",
@@ -44,9 +49,12 @@ _PREFIXES = {
     "sml_sh_": "SHAP value of {}",
     "sml_lag_": "Neighbours' mean of {}",
 }
-_SIGNED = r"sml_(lisa_i|(b|sh)_.+)|(?i:(.*[\W_]|sml_s)?resid(uals?|s)?([\W_].*)?)"
+_SIGNED = r"sml_(lisa_i|st_dev|(b|sh)_.+)|(?i:(.*[\W_]|sml_s)?resid(uals?|s)?([\W_].*)?)"
 _Z_SCORES, _Z_BREAKS = r"sml_(t_.+|(?!(b|sh|lag|p|imp)_).+_z)", (-2.58, -1.96, 1.96, 2.58)
-_P_VALUES, _P_BREAKS = r"sml_(lisa_p|p_adj|gi_p|gi_adj)", (0.001, 0.01, 0.05)
+_P_VALUES, _P_BREAKS = (
+    r"sml_(lisa_p|p_adj|gi_p|gi_adj|mk_p|scan_p|losh_[pq]|loc_p_.+)",
+    (0.001, 0.01, 0.05),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +98,8 @@ def read_theme(
         return Theme(column, title_of(column), category_legend(cells, cmap).with_gaps())
     if center is None and re.fullmatch(f"{_SIGNED}|{_Z_SCORES}", name):
         center = 0.0
+    if center is None and name == "sml_rr":
+        center = 1.0
     if scheme is None and n_classes is None:
         if re.fullmatch(_Z_SCORES, name):
             scheme = _Z_BREAKS
@@ -102,7 +112,7 @@ def read_theme(
 
 def _holds_labels(frame: gpd.GeoDataFrame, cells: pd.Series) -> bool:
     """Return whether a column of numbers stands for classes."""
-    if cells.name in ("sml_clust", "sml_fold", "sml_aoa"):
+    if cells.name in ("sml_clust", "sml_fold", "sml_aoa") or cells.dtype.kind == "b":
         return True
     if cells.name in ("sml_pred", "sml_spred"):
         return "sml_prob" in frame.columns

@@ -14,6 +14,10 @@ from geoml_accessor.frame.state import State
 _MEANINGS = {
     "random": "Random folds say how well the model predicts between the sampled places.",
     "spatial": "Spatial folds say how well it predicts in a region with no samples.",
+    "forward": "Forward validation says how well the model forecasts later periods.",
+    "rolling": "A rolling origin says how well it forecasts when it is retrained as time goes on.",
+    "new places": "New places say how well it forecasts where it was never trained.",
+    "same as last period": "Repeating the last known period is the baseline to beat.",
     "holdout": "A random holdout says how well the model predicts between the sampled places.",
 }
 _OTHER = "Under {!r}, each row is scored by a model that was trained without it."
