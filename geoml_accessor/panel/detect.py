@@ -30,23 +30,31 @@ def warn_if_panel(frame: pd.DataFrame, table: Table) -> None:
     n_places = np.count_nonzero(np.diff(np.sort(spot))) + 1
     if n_places < 2 or len(spot) < (_FEWEST_PERIODS - 0.5) * n_places:
         return
-    place = pd.factorize(spot)[0]
+    name = period_column(frame, np.flatnonzero(located), pd.factorize(spot)[0], _FEWEST_PERIODS)
+    if name is not None:
+        warnings.warn(
+            f"These rows are a panel: {n_places:,} places, each seen once for each {name!r}. This "
+            "fit trains on later periods and on a period's own values, so its scores say nothing "
+            f"about forecasts. Use gdf.sml.panel(unit=..., time={name!r}).fit(target).",
+            PanelWarning,
+            stacklevel=3,
+        )
+
+
+def period_column(
+    frame: pd.DataFrame, rows: np.ndarray, place: np.ndarray, fewest: int = 2
+) -> Hashable | None:
+    """Return the time column or index level under which the places of ``rows`` repeat, if any.
+
+    At least half of all pairs of place and period must occur, and hardly any of them twice.
+    """
     for name, column in _time_columns(frame):
-        period, periods = pd.factorize(column[located])
-        if len(periods) < _FEWEST_PERIODS or 2 * len(spot) < n_places * len(periods):
-            continue
-        if np.count_nonzero(np.bincount(place * (len(periods) + 1) + period + 1)) > 0.98 * len(
-            spot
-        ):
-            warnings.warn(
-                f"These rows are a panel: {n_places:,} places, each seen in up to "
-                f"{len(periods):,} periods of {name!r}. This fit trains on later periods and on "
-                "a period's own values, so its scores say nothing about forecasts. Use "
-                f"gdf.sml.panel(unit=<the place's id>, time={name!r}).fit(target).",
-                PanelWarning,
-                stacklevel=3,
-            )
-            return
+        period, periods = pd.factorize(column.iloc[rows])
+        if fewest <= len(periods) <= 2 * len(rows) / (place.max() + 1):
+            pairs = np.bincount(place * (len(periods) + 1) + period + 1)
+            if np.count_nonzero(pairs) > 0.98 * len(rows):
+                return name
+    return None
 
 
 def _time_columns(frame: pd.DataFrame) -> Iterator[tuple[Hashable, pd.Series]]:

@@ -1,0 +1,189 @@
+"""Testing a forecaster forward in time, beside "same as last period"."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from geoml_accessor.frame.names import check_option, listing
+from geoml_accessor.frame.table import Table
+from geoml_accessor.frame.target import Target
+from geoml_accessor.models.base import Model
+from geoml_accessor.panel.features import feature_table, latest_or_typical
+from geoml_accessor.panel.grid import Grid
+from geoml_accessor.panel.history import PanelHistory
+from geoml_accessor.panel.recipe import PanelRecipe
+from geoml_accessor.panel.series import last_known, shifted
+from geoml_accessor.panel.table import PanelTable
+from geoml_accessor.runtime.progress import progress
+from geoml_accessor.validation.crossfit import HeldOut, cross_fit
+from geoml_accessor.validation.kmeans import SpatialKMeans
+
+BASELINE = "same as last period"
+NEW_PLACES = "new places"
+TEST_SHARE = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    """A panel read for forecasting.
+
+    Attributes
+    ----------
+    rows
+        Frame positions of the rows with a location, by period and then place.
+    target
+        For those rows.
+    learnable
+        Whether each has a target, and an earlier one to forecast it from.
+    options
+        The arguments of :meth:`PanelRecipe.learn`.
+    """
+
+    grid: Grid
+    history: PanelHistory
+    rows: np.ndarray
+    target: Target
+    learnable: np.ndarray
+    options: dict[str, Any]
+
+    @classmethod
+    def read(
+        cls,
+        grid: Grid,
+        target: Target,
+        features: Sequence[Hashable] | None,
+        known: Sequence[Hashable],
+        **options: Any,
+    ) -> "Backtest":
+        """Check the options."""
+        for name in ("horizon", "lags"):
+            if not isinstance(options[name], Integral) or options[name] < 1:
+                raise ValueError(f"{name} must be 1 or more periods, not {options[name]!r}.")
+            options[name] = int(options[name])
+        if target.name in map(str, known):
+            raise ValueError(f"The target {target.name!r} cannot be known in advance.")
+        if keys := [name for name in known if name in (grid.unit, grid.time)]:
+            raise ValueError(f"Remove {listing(keys)} from known: the panel uses them already.")
+        history = PanelHistory.read(grid, target)
+        rows = np.lexsort((grid.place, grid.period))
+        rows = rows[history.sites.located[grid.place[rows]]]
+        earlier = shifted(last_known(history.outcome), options["horizon"])
+        learnable = target.known[rows] & ~np.isnan(earlier[grid.period[rows], grid.place[rows]])
+        options |= {"features": features, "known": known}
+        return cls(grid, history, rows, target[rows], learnable, options)
+
+    @property
+    def period(self) -> np.ndarray:
+        return self.grid.period[self.rows]
+
+    @property
+    def place(self) -> np.ndarray:
+        return self.grid.place[self.rows]
+
+    def blocks(self, test_from: Any, cv: str | None, n_folds: int) -> list[np.ndarray]:
+        """Return the periods that are forecast from each origin."""
+        check_option("cv", cv, ("forward", "rolling", None))
+        if cv is None:
+            return []
+        if not isinstance(n_folds, Integral) or n_folds < 1:
+            raise ValueError(f"n_folds must be a whole number of at least 1, not {n_folds!r}.")
+        periods, calendar = np.unique(self.period), self.grid.calendar
+        first = periods[-max(round(TEST_SHARE * len(periods)), 1)]
+        if test_from is not None:
+            first = calendar.first_from(test_from, "test_from")
+            if not periods[0] < first <= periods[-1]:
+                raise ValueError(
+                    f"test_from={test_from!r} must be one of the later periods of "
+                    f"{calendar.name!r}, which runs {calendar.span()}."
+                )
+        tested = periods[periods >= first]
+        return np.array_split(tested, min(n_folds, len(tested)) if cv == "rolling" else 1)
+
+    def prepare(
+        self, trained: int, last: int
+    ) -> tuple[PanelRecipe, PanelHistory, PanelTable, np.ndarray]:
+        """Learn a recipe from the periods up to ``trained``, and make the table up to ``last``.
+
+        The table holds the first of ``rows``. Its training rows come with it.
+        """
+        train = np.flatnonzero(self.learnable & (self.period <= trained))
+        if len(train) < 8:
+            raise ValueError(
+                f"Only {len(train)} training rows have a value of {self.target.name!r} and another "
+                f"{self.options['horizon']} or more periods before it, and a fit needs 8. The "
+                f"periods run {self.grid.calendar.span()}: set test_from later, or lower horizon."
+            )
+        if np.ptp(self.target.values[train]) == 0:
+            raise ValueError(
+                f"{self.target.name!r} is constant up to {self.grid.calendar.text(trained)}, so "
+                "there is nothing to learn. If it varies afterwards, set test_from later."
+            )
+        recipe, history = PanelRecipe.learn(self.grid, self.history, trained, **self.options)
+        n = np.searchsorted(self.period, last, side="right")
+        return (
+            recipe,
+            history,
+            feature_table(recipe, history, self.place[:n], self.period[:n]),
+            train,
+        )
+
+    def run(
+        self, model: Model, blocks: list[np.ndarray], regions: np.ndarray | None
+    ) -> tuple[HeldOut, HeldOut | None]:
+        """Forecast each block, and if there are ``regions`` again without training on each."""
+        results: list[list[HeldOut]] = [[], []]
+        for block in progress(blocks, "Origins"):
+            *_, table, train = self.prepare(block[0] - self.options["horizon"], block[-1])
+            test, target = np.flatnonzero(table.period >= block[0]), self.target[: len(table)]
+            results[0].append(cross_fit(model, table, target, [(train, test)]))
+            if regions is not None:
+                region = regions[table.place]
+                splits = [
+                    (train[region[train] != number], test[region[test] == number])
+                    for number in np.unique(region[test])
+                ]
+                results[1].append(cross_fit(model, table, target, splits, "Regions"))
+        forward, elsewhere = (
+            HeldOut(
+                len(self.rows),
+                [split for each in parts for split in each.splits],
+                [outputs for each in parts for outputs in each.by_fold],
+            )
+            for parts in results
+        )
+        return forward, None if regions is None else elsewhere
+
+    def regions(self, n_folds: int, random_state: int) -> np.ndarray:
+        """Return a k-means region for each place."""
+        sites = self.history.sites
+        places = Table(np.empty((len(sites), 0)), (), sites)[sites.located]
+        if n_folds < 2:
+            raise ValueError("Holding out places needs n_folds of 2 or more.")
+        regions = np.full(len(sites), -1)
+        regions[sites.located] = SpatialKMeans(n_folds, random_state=random_state).assign(
+            places, None
+        )
+        return regions
+
+    def baseline(self, forward: HeldOut) -> HeldOut:
+        """Forecast the same rows by their last value that was known in time."""
+        outcome, width = self.history.outcome, self.target.n_classes
+        at = self.period - self.options["horizon"], self.place
+        if width:
+            flags = (np.where(np.isnan(outcome), np.nan, outcome == code) for code in range(width))
+            value = np.column_stack([latest_or_typical(flag)[at] for flag in flags])
+        else:
+            value = latest_or_typical(outcome)[at]
+        return replace(forward, by_fold=[{"value": value[test]} for _, test in forward.splits])
+
+    def scorable(self, held_out: HeldOut) -> HeldOut:
+        """Return the folds with only their test rows that have a target."""
+        splits, by_fold = [], []
+        for (train, test), outputs in zip(held_out.splits, held_out.by_fold, strict=True):
+            if (known := self.target.known[test]).any():
+                splits.append((train, test[known]))
+                by_fold.append({key: values[known] for key, values in outputs.items()})
+        return HeldOut(held_out.n_rows, splits, by_fold)

@@ -1,0 +1,116 @@
+"""Emerging hot spots: each place's run of Gi* results, and the trend in its z."""
+
+from typing import Any
+
+import geopandas as gpd
+import numba
+import numpy as np
+from scipy.special import ndtr
+
+from geoml_accessor.frame.columns import attach, labels
+from geoml_accessor.frame.state import State
+from geoml_accessor.panel.grid import Grid
+from geoml_accessor.panel.series import last_known
+
+_PATTERNS = (
+    "new",
+    "consecutive",
+    "intensifying",
+    "persistent",
+    "diminishing",
+    "sporadic",
+    "oscillating",
+    "historical",
+)
+EMERGING_CLASSES = (
+    *(f"{pattern} {kind} spot" for kind in ("hot", "cold") for pattern in _PATTERNS),
+    "no pattern",
+    "isolated",
+    "missing",
+)
+_NEARLY_ALWAYS = 0.9
+
+
+def emerging_places(
+    grid: Grid, column: str, arrays: dict[str, np.ndarray], window: int, test: dict[str, Any]
+) -> gpd.GeoDataFrame:
+    """Return one row a place, given the Gi* columns as periods by places and their ``test``."""
+    # Windows that overlap would feign a trend, so the steps go back from the end without overlap.
+    last = np.flatnonzero((arrays["sml_hot"] != "missing").any(axis=1))[-1]
+    steps = slice(last % window, last + 1, window)
+    columns = emerging_columns(arrays["sml_gi_z"][steps], arrays["sml_hot"][steps], test["alpha"])
+    terms = {"column": column, "span": grid.calendar.span(), "weights": grid.neighbours.description}
+    step = {"unit": grid.unit, "time": grid.time, "emerging": terms | test | {"window": window}}
+    return attach(grid.place_frame(), columns, state=State().record("panel", step))
+
+
+def emerging_columns(z: np.ndarray, label: np.ndarray, alpha: float) -> dict[str, Any]:
+    """Classify the places, given Gi* and its labels as periods by places."""
+    hot, cold = label == "hot", label == "cold"
+    seen = hot | cold | (label == "ns")
+    trend = mann_kendall(z)
+    p = 2 * ndtr(-np.abs(trend))
+    direction = np.where(p <= alpha, np.sign(trend), 0)
+    warm, cool = _pattern(hot, cold, seen, direction), _pattern(cold, hot, seen, -direction)
+    # A place that was nearly always hot and is cold now is named for what it is now.
+    cool_first = (cool >= 0) & ((warm < 0) | (warm == _PATTERNS.index("historical")))
+    code = np.select(
+        [cool_first, warm >= 0, seen.any(axis=0), (label == "isolated").any(axis=0)],
+        [cool + len(_PATTERNS), warm, *map(EMERGING_CLASSES.index, ("no pattern", "isolated"))],
+        EMERGING_CLASSES.index("missing"),
+    )
+    return {
+        "sml_gi_z": last_known(z)[-1],
+        "sml_n_hot": hot.sum(axis=0),
+        "sml_n_cold": cold.sum(axis=0),
+        "sml_mk_z": trend,
+        "sml_mk_p": p,
+        "sml_emerge": labels(EMERGING_CLASSES, code),
+    }
+
+
+def _pattern(
+    spot: np.ndarray, opposite: np.ndarray, seen: np.ndarray, direction: np.ndarray
+) -> np.ndarray:
+    """Return each place's position in ``_PATTERNS``, or -1. Gaps do not break a run."""
+    times = spot.sum(axis=0)
+    run = (spot & ~np.logical_or.accumulate((seen & ~spot)[::-1])[::-1]).sum(axis=0)
+    now, lasting = run > 0, (times > 1) & (times >= _NEARLY_ALWAYS * seen.sum(axis=0) - 1e-9)
+    rules = {
+        "intensifying": now & lasting & (direction > 0),
+        "diminishing": now & lasting & (direction < 0),
+        "persistent": now & lasting,
+        "historical": lasting,
+        "new": now & (times == 1),
+        "consecutive": now & (times == run),
+        "oscillating": now & opposite.any(axis=0),
+        "sporadic": now,
+    }
+    return np.select(list(rules.values()), [_PATTERNS.index(name) for name in rules], -1)
+
+
+def mann_kendall(series: np.ndarray) -> np.ndarray:
+    """Return the Mann-Kendall z down each column, corrected for ties. Gaps are skipped."""
+    # Rounding error must not turn ties into a trend.
+    s, variance = _kendall_sums(np.ascontiguousarray(series.T).round(10))
+    z = (s - np.sign(s)) / np.sqrt(np.where(variance > 0, variance, np.inf))
+    return np.where(np.isnan(series).all(axis=0), np.nan, z)
+
+
+@numba.njit(cache=True, nogil=True)
+def _kendall_sums(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    s, variance = np.zeros(len(series)), np.zeros(len(series))
+    for place in range(len(series)):
+        x, n = series[place], 0
+        for i in range(len(x)):
+            if x[i] == x[i]:
+                lower = higher = tied = 0
+                for j in range(i):
+                    lower += x[j] < x[i]
+                    higher += x[j] > x[i]
+                    tied += x[j] == x[i]
+                s[place] += lower - higher
+                # These steps sum to n(n - 1)(2n + 5) / 18, less the same for each group of ties.
+                variance[place] += (n * (n + 2) - tied * (tied + 2)) / 3
+                n += 1
+    return s, variance

@@ -1,0 +1,162 @@
+"""What has been seen of each place, kept with a model so that it can go on forecasting."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy import sparse
+
+from geoml_accessor.frame.cells import as_levels, as_numbers
+from geoml_accessor.frame.names import UnknownColumnError, get_column, listing
+from geoml_accessor.frame.schema import Feature
+from geoml_accessor.frame.sites import Sites
+from geoml_accessor.frame.target import Target
+from geoml_accessor.panel.calendar import Calendar
+from geoml_accessor.panel.grid import Grid, key_column, refuse_repeats
+
+
+@dataclass(frozen=True, eq=False)
+class PanelHistory:
+    """The target and the features as arrays of periods by places, with the places themselves.
+
+    Attributes
+    ----------
+    outcome
+        The target's numbers, or its positions in ``classes``.
+    series
+        One array for each of ``features``.
+    shapes, links
+        The geometry as hexadecimal WKB, and the parts of the sparse weights.
+    """
+
+    unit: Hashable
+    time: Hashable
+    target: str
+    classes: np.ndarray | None
+    calendar: Calendar
+    units: np.ndarray
+    shapes: np.ndarray
+    sites: Sites
+    links: tuple[np.ndarray, np.ndarray, np.ndarray]
+    outcome: np.ndarray
+    features: tuple[Feature, ...] = ()
+    series: tuple[np.ndarray, ...] = ()
+
+    @classmethod
+    def read(cls, grid: Grid, target: Target) -> Self:
+        """Read the places and the target."""
+        return cls(
+            grid.unit,
+            grid.time,
+            target.name,
+            target.classes,
+            grid.calendar,
+            np.array(grid.places[grid.unit].tolist(), dtype=object),
+            shapely.to_wkb(grid.places.geometry.to_numpy(), hex=True),
+            Sites.read(grid.places),
+            (grid.matrix.data, grid.matrix.indices, grid.matrix.indptr),
+            grid.array(target.values),
+        )
+
+    def with_features(self, grid: Grid, features: Sequence[Feature]) -> Self:
+        """Return the history with these columns of the frame."""
+        columns = _by_name(grid.frame)
+        series = [grid.array(f.read(get_column(grid.frame, columns[f.name]))) for f in features]
+        return replace(self, features=tuple(features), series=tuple(series))
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """Row-standardised weights among the places."""
+        return sparse.csr_array(self.links, (len(self.units), len(self.units)))
+
+    def until(self, periods: int) -> Self:
+        """Return the first ``periods`` periods, padded with gaps if there are fewer."""
+
+        def cut(values: np.ndarray) -> np.ndarray:
+            if periods <= len(values):
+                return values[:periods]
+            return np.pad(values, [(0, periods - len(values)), (0, 0)], constant_values=np.nan)
+
+        return replace(self, outcome=cut(self.outcome), series=tuple(map(cut, self.series)))
+
+    def updated(self, new: pd.DataFrame) -> tuple[Self, np.ndarray, np.ndarray]:
+        """Return the history with more rows written in, and the place and period of each."""
+        units = key_column(new, self.unit)
+        place = pd.Index(self.units.tolist()).get_indexer(units)
+        if (place < 0).any():
+            raise ValueError(
+                f"The model knows no place {listing(units[place < 0].unique().tolist())}; its own "
+                f"are {listing(self.units, 3)}. Fit a panel that holds all the places."
+            )
+        period = self.calendar.number(key_column(new, self.time))
+        if not len(new) or period.min() < 0 or period.max() > 100 * len(self.calendar):
+            raise ValueError(
+                f"The new rows must lie in or soon after the model's periods, "
+                f"{self.calendar.span()}."
+            )
+        refuse_repeats(new, place, period, self.unit, self.time)
+        columns = _by_name(new)
+        observed = np.full(len(new), np.nan)
+        if self.target in columns:
+            observed = self._read_outcome(get_column(new, columns[self.target]))
+        lacking = [each.name for each in self.features if each.name not in columns]
+        if lacking and not np.isnan(observed).all():
+            raise UnknownColumnError(
+                f"The new rows have {self.target!r} but lack {listing(lacking, 20)}, which the "
+                "model was trained on. Add or rename them."
+            )
+        longer = self.until(max(len(self.outcome), period.max() + 1))
+
+        def written(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+            values, given = values.copy(), ~np.isnan(cells)
+            values[period[given], place[given]] = cells[given]
+            return values
+
+        series = tuple(
+            written(values, each.read(get_column(new, columns[each.name])))
+            if each.name in columns
+            else values
+            for each, values in zip(self.features, longer.series, strict=True)
+        )
+        outcome = written(longer.outcome, observed)
+        if not np.isnan(observed).all():  # The new rows say when the present is.
+            outcome[period[~np.isnan(observed)].max() + 1 :] = np.nan
+        return replace(self, outcome=outcome, series=series), place, period
+
+    def present(self) -> int:
+        """Return the last period in which any place has a value of the target."""
+        return int(np.flatnonzero(~np.isnan(self.outcome).all(axis=1))[-1])
+
+    def frame_for(self, period: int) -> gpd.GeoDataFrame:
+        """Return one row a place, with its unit, the period and its geometry."""
+        keys = {
+            self.unit: self.units.tolist(),
+            self.time: self.calendar.labels([period]).repeat(len(self.units)),
+        }
+        return gpd.GeoDataFrame(keys, geometry=shapely.from_wkb(self.shapes), crs=self.sites.crs)
+
+    def _read_outcome(self, column: pd.Series) -> np.ndarray:
+        if self.classes is None:
+            return as_numbers(column)
+        if self.classes.dtype.kind in "biuf":
+            cells, known = as_numbers(column), pd.Index(self.classes.astype(float))
+        else:
+            codes, levels = as_levels(column)
+            own, own_levels = as_levels(pd.Series(self.classes))
+            cells, known = np.array([*levels, None])[codes], pd.Index(own_levels).take(own)
+        codes = known.get_indexer(cells)
+        if (unseen := (codes < 0) & pd.notna(cells)).any():
+            raise ValueError(
+                f"{self.target!r} holds {listing(column[unseen].unique().tolist())}, and the "
+                f"model's classes are {listing(self.classes.tolist())}. Fit it again."
+            )
+        return np.where(codes < 0, np.nan, codes)
+
+
+def _by_name(frame: pd.DataFrame) -> dict[str, Hashable]:
+    return {str(label): label for label in frame.columns}
