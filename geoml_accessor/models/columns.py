@@ -1,11 +1,14 @@
 """The way in and out of models that work on a matrix of numbers."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from geoml_accessor.frame.encoding import Encoding, Scaling
+from geoml_accessor.frame.schema import LOCATION
 from geoml_accessor.frame.table import Table
+from geoml_accessor.frame.target import Target
 
 
 def learn_encoding(model: Any, table: Table, scaling: Scaling = None) -> Encoding:
@@ -16,6 +19,16 @@ def learn_encoding(model: Any, table: Table, scaling: Scaling = None) -> Encodin
     return encoding
 
 
+def location_label(names: Collection[str]) -> str:
+    """Return what tables call the geometry, beside features with these names."""
+    return LOCATION if "location" in names else "location"
+
+
+def labelled_sources(encoding: Encoding, names: Collection[str]) -> list[str]:
+    """Return the feature behind each encoded column, as tables name it."""
+    return [location_label(names) if each == LOCATION else each for each in encoding.sources]
+
+
 def as_value(columns: np.ndarray, task: str) -> np.ndarray:
     """Turn estimates of ``Target.as_columns`` into predictions or class probabilities."""
     if task == "regression":
@@ -24,6 +37,12 @@ def as_value(columns: np.ndarray, task: str) -> np.ndarray:
     if shares.shape[1] == 1:
         return np.column_stack([1 - shares, shares])
     return (shares + 1e-300) / (shares + 1e-300).sum(axis=1, keepdims=True)
+
+
+def squared_errors(target: Target, value: np.ndarray) -> np.ndarray:
+    """Return each row's squared error, which for class probabilities is the Brier score."""
+    columns = target.as_columns()
+    return np.square(value.reshape(len(columns), -1)[:, -columns.shape[1] :] - columns).sum(axis=1)
 
 
 def check_positive(model: Any, *names: str) -> None:

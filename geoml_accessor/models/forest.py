@@ -12,7 +12,7 @@ from geoml_accessor.frame.names import check_option
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Classifier, Model, Regressor
-from geoml_accessor.models.columns import as_value, check_positive, learn_encoding
+from geoml_accessor.models.columns import as_value, check_positive, labelled_sources, learn_encoding
 from geoml_accessor.models.growing import Grower
 from geoml_accessor.models.trees import Trees
 from geoml_accessor.runtime.threads import in_threads, in_threads_lazily
@@ -149,7 +149,8 @@ def mean_decrease_in_accuracy(table: Table, target: Target, **params: Any) -> pd
     forest = (ForestClassifier if target.n_classes else ForestRegressor)(**params)
     forest.learn_held_out(table, target)
     seen = forest._begin(table, target).as_columns()
-    matrix, sources = forest.encoding_.apply(table), forest.encoding_.sources
+    matrix = forest.encoding_.apply(table)
+    sources = labelled_sources(forest.encoding_, table.names)
     names = list(dict.fromkeys([*table.names, *sources]))
     group = pd.Index(names).get_indexer(sources)
 

@@ -1,0 +1,139 @@
+"""Permutation importance for any model, measured on rows that the model did not see."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from geoml_accessor.frame.names import get_column
+from geoml_accessor.frame.state import State
+from geoml_accessor.frame.table import Table
+from geoml_accessor.frame.target import Target
+from geoml_accessor.models.base import Model
+from geoml_accessor.models.columns import location_label, squared_errors
+from geoml_accessor.models.inputs import training_rows
+from geoml_accessor.runtime.jobs import run_jobs
+from geoml_accessor.runtime.progress import progress
+from geoml_accessor.validation.schemes import make_schemes
+from geoml_accessor.validation.splitter import Split
+
+
+def importance_table(
+    frame: gpd.GeoDataFrame,
+    model: Model,
+    new: gpd.GeoDataFrame | None,
+    cv: Any,
+    repeats: int,
+    max_rows: int,
+    random_state: int,
+) -> pd.DataFrame:
+    """Shuffle each feature among the rows of ``new``, or else within folds of ``frame``."""
+    if repeats < 1 or max_rows < 2:
+        raise ValueError("repeats must be at least 1, and max_rows at least 2.")
+    if hasattr(model, "latest_split"):  # A panel's features come from its history.
+        if new is not None or cv is not None:
+            raise ValueError("A panel model is tested on its latest periods. Drop new and cv.")
+        table, target, split = model.latest_split()
+        where, splits = "rows of the latest periods", [split]
+    else:
+        table, target, rows = _read(frame if new is None else new, model)
+        where, splits = "new rows", []
+        if new is None:
+            where, splits = _folds(frame, rows, table, target, cv, random_state)
+    if not splits:
+        rises = [_rises(model, table, target, repeats, max_rows, random_state)]
+    else:
+        # Each fold costs a fit, so stop when enough rows have been tested.
+        enough = np.searchsorted(np.cumsum([len(test) for _, test in splits]), max_rows) + 1
+
+        def in_fold(split: Split) -> np.ndarray:
+            train, test = split
+            fitted = clone(model).learn(table[train], target[train])
+            return _rises(fitted, table[test], target[test], repeats, max_rows, random_state)
+
+        rises = run_jobs(in_fold, splits[:enough], "Folds", model.folds_in_threads)
+    result = summarise(np.hstack(rises), feature_names(table))
+    n = sum(each.shape[1] for each in rises)
+    result.attrs["terms"] = f"Rise in {_loss_name(target)} when shuffled among {n:,} {where}"
+    return result
+
+
+def feature_names(table: Table) -> list[str]:
+    """Return the features, then location if the table has it."""
+    return table.names if table.sites is None else [*table.names, location_label(table.names)]
+
+
+def summarise(rises: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
+    """Turn a ``(features, rows)`` array of rises in error into a table, most important first."""
+    mean = rises.mean(axis=1)
+    useful = np.maximum(mean, 0)
+    columns = {
+        "importance": mean,
+        "std_error": rises.std(axis=1, ddof=1) / math.sqrt(rises.shape[1]),
+        "share": useful / (useful.sum() or 1.0),
+    }
+    table = pd.DataFrame(columns, index=pd.Index(names, name="feature"))
+    return table.sort_values("importance", ascending=False, kind="stable")
+
+
+def _read(frame: gpd.GeoDataFrame, model: Model) -> tuple[Table, Target, np.ndarray]:
+    """Return the usable rows, read as the model's training rows were, and their positions."""
+    labels = {str(label): label for label in frame.columns}
+    column = get_column(frame, labels.get(model.target_name_, model.target_name_))
+    table, target = model.layout_.read(frame), Target.read(column, model.task)
+    if target.classes is not None:
+        codes = pd.Index(model.classes_).get_indexer(target.classes.tolist())
+        known = np.append(np.where(codes < 0, np.nan, codes), np.nan)
+        values = known[np.nan_to_num(target.values, nan=-1).astype(int)]
+        target = replace(target, values=values, classes=model.classes_)
+    rows = training_rows(table, target)
+    return table[rows], target[rows], rows
+
+
+def _folds(
+    frame: gpd.GeoDataFrame, rows: np.ndarray, table: Table, target: Target, cv: Any, seed: int
+) -> tuple[str, list[Split]]:
+    """Return the folds asked for, or those that gave the fit's ``sml_pred``."""
+    fit = State.of(frame).summary.get("fit", {})
+    schemes = list(fit.get("schemes", ()))
+    kept = cv is None and len(schemes) == 1 and schemes[0] not in ("random", "holdout")
+    kept = kept and "sml_fold" in frame.columns
+    if cv is None:
+        cv = "sml_fold" if kept else "random"
+    groups = fit.get("groups") if fit.get("groups") in frame.columns else None
+    made = make_schemes(cv, frame, rows, table, target, groups=groups, random_state=seed)
+    name, splits = next(iter(made.items()))
+    return f"held-out rows ({schemes[0] if kept else name} folds)", splits
+
+
+def _rises(
+    model: Model, table: Table, target: Target, repeats: int, max_rows: int, seed: int
+) -> np.ndarray:
+    """Return how much each row's error rises when each feature comes from another row."""
+    rng, n = np.random.default_rng(seed), min(len(table), max_rows)
+    rows = rng.permutation(len(table))[:n]
+    # Stepping round a ring of shuffled rows never hands a row its own value.
+    steps = 1 + rng.permutation(max(len(table) - 1, 1))[:repeats]
+    ring = np.r_[rows, np.setdiff1d(np.arange(len(table)), rows)]
+    donors = table[np.concatenate([np.roll(ring, -step)[:n] for step in steps])]
+    copies, goal = table[np.tile(rows, len(steps))], target[np.tile(rows, len(steps))]
+    before = squared_errors(target[rows], model.infer(table[rows])["value"])
+    rises = []
+    for j in progress(range(len(feature_names(table))), "Shuffling"):
+        if j < len(table.features):
+            shuffled = replace(copies, values=copies.values.copy())
+            shuffled.values[:, j] = donors.values[:, j]
+        else:
+            shuffled = replace(copies, sites=donors.sites)
+        after = squared_errors(goal, model.infer(shuffled)["value"])
+        rises.append((after.reshape(-1, n) - before).mean(axis=0))
+    return np.array(rises)
+
+
+def _loss_name(target: Target) -> str:
+    return "Brier score" if target.n_classes else "mean squared error"

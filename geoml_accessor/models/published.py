@@ -1,0 +1,117 @@
+"""What the two published hybrids share: learners as parameters, the blend, and tuning in stages."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.optimize import nnls
+from sklearn.base import clone
+
+from geoml_accessor.frame.table import Table
+from geoml_accessor.frame.target import Target
+from geoml_accessor.models.base import Model
+from geoml_accessor.models.hybrid import Stack
+from geoml_accessor.models.names import make_model
+from geoml_accessor.models.tuning import free_space
+from geoml_accessor.models.wrapper import Wrapper
+from geoml_accessor.validation.crossfit import Outputs
+
+Tuning = Callable[[Model, Mapping[str, list[Any]]], Model]
+
+
+class Published(Stack):
+    """A stack of a forest and a network, in which each learner is a parameter.
+
+    Such a parameter is None, a dict of the learner's own parameters, or another model in its place.
+    """
+
+    base_names: ClassVar[tuple[str, ...]]
+    top: Any
+    blend: bool
+    coordinates: bool
+    random_state: int
+
+    def _usual_top(self) -> tuple[Any, dict[str, Any], dict[str, list[Any]]]:
+        """Return the top model, its settings, and the grid to tune them on."""
+        raise NotImplementedError
+
+    def _uses_location(self) -> bool:
+        return self.coordinates
+
+    def _learners(self, table: Table, target: Target) -> tuple[dict[str, Model], Model]:
+        base = {name: self._learner(getattr(self, name), name) for name in self.base_names}
+        top = self._learner(self.top, *self._usual_top())
+        if self.blend and self.task == "regression":
+            top = FromBlend(top, len(base))
+        return base, top
+
+    def _learner(self, given: Any, usual: Any, settings: Any = None, grid: Any = None) -> Model:
+        if given is None or isinstance(given, Mapping):
+            chosen = dict(given or {})
+            params = {"coordinates": self._uses_location()} | (settings or {}) | chosen
+            model = make_model(usual, self.task, self.random_state, **params)
+            space = grid or model.search_space()
+            space = {name: values for name, values in space.items() if name not in chosen}
+        else:
+            model = make_model(given, self.task, self.random_state)
+            space = free_space(model, model.search_space(), ())
+        return vars(self).get("_tuning", lambda model, _: model)(model, space)
+
+    def learn_tuned(self, table: Table, target: Target, tuning: Tuning) -> Self:
+        """Learn with ``tuning(learner, space)`` in the place of each learner."""
+        self._tuning = tuning
+        try:
+            return self.learn(table, target)
+        finally:
+            del self._tuning
+
+    @property
+    def top_model_(self) -> Model:
+        """The fitted top model, without the blend that it starts from."""
+        return self.top_.model_ if isinstance(self.top_, FromBlend) else self.top_
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``forest__max_depth`` reaches a learner that is given as a dict, too."""
+        super().set_params(**{key: value for key, value in params.items() if "__" not in key})
+        for key, value in params.items():
+            name, nested, inner = key.partition("__")
+            if name in (*self.base_names, "top") and nested:
+                given = getattr(self, name)
+                if given is None or isinstance(given, Mapping):
+                    setattr(self, name, {**(given or {}), inner: value})
+                    continue
+            if nested:
+                super().set_params(**{key: value})
+        return self
+
+
+class FromBlend(Wrapper):
+    """A top model that starts from the best weighted mean of the table's last ``count`` columns.
+
+    Trees approach a straight line only in steps. Left to rebuild the base predictions from
+    nothing, they often end up worse than the better of them.
+    """
+
+    def __init__(self, model: Model, count: int) -> None:
+        self.model = model
+        self.count = count
+
+    def _learn(self, table: Table, target: Target) -> None:
+        errors = table.values[:, -self.count :] - target.values[:, None]
+        errors *= 1.0 if target.weight is None else np.sqrt(target.weight)[:, None]
+        # Scaled to sum to one, this solution is the least-squares point of the simplex.
+        rows = np.vstack([errors / (np.linalg.norm(errors) or 1.0), np.ones(self.count)])
+        weights = nnls(rows, np.r_[np.zeros(len(table)), 1.0])[0]
+        self.blend_ = weights / weights.sum()
+        left = replace(target, values=target.values - self._start(table))
+        self.model_ = clone(self.model).learn(table, left)
+
+    def _start(self, table: Table) -> np.ndarray:
+        return (table.values[:, -self.count :] * self.blend_).sum(axis=1)
+
+    def _infer(self, table: Table) -> Outputs:
+        return {"value": self._start(table) + self.model_.infer(table)["value"]}
+
+    def details(self) -> dict[str, Any]:
+        return {"blend": self.blend_.round(3).tolist()} | self.model_.details()
