@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from numbers import Real
 from typing import Any
 
 import geopandas as gpd
@@ -11,8 +12,9 @@ import pandas as pd
 from geoml_accessor.frame.columns import LISA_COLUMNS, PREDICTION_COLUMNS, attach, spread
 from geoml_accessor.frame.state import State
 from geoml_accessor.models.base import Model
-from geoml_accessor.models.predicting import prediction_columns
+from geoml_accessor.models.predicting import final_outputs, prediction_columns
 from geoml_accessor.models.problem import Problem
+from geoml_accessor.models.uncertainty.assessment import Uncertainty
 from geoml_accessor.validation.crossfit import HeldOut, Outputs, cross_fit
 from geoml_accessor.validation.scores import residuals, score
 
@@ -21,6 +23,8 @@ def fit_frame(
     frame: gpd.GeoDataFrame, model: Model, problem: Problem, random_state: int, coverage: float
 ) -> gpd.GeoDataFrame:
     """Cross-fit ``model`` under each scheme, then train it on all rows."""
+    if not (isinstance(coverage, Real) and 0 < coverage < 1):
+        raise ValueError(f"coverage is a share between 0 and 1, such as 0.9, not {coverage!r}.")
     started = time.perf_counter()
     table, target, rows, n = problem.table, problem.target, problem.rows, len(frame)
     held_out = {
@@ -28,14 +32,15 @@ def fit_frame(
         for name, splits in problem.schemes.items()
     }
     model.learn(table, target)
+    model.uncertainty_, assessed = Uncertainty.learn(table, target, held_out, coverage)
 
     unknown = np.setdiff1d(np.flatnonzero(problem.whole.located), rows)
-    final = model.infer(problem.whole[unknown]) if len(unknown) else {}
+    final = final_outputs(model, problem.whole[unknown]) if len(unknown) else {}
     columns: dict[str, Any] = {}
     # A second scheme's columns are marked with an s, for spatial.
     for mark, folds in zip(("", "s"), held_out.values(), strict=False):
         pooled = folds.pooled()
-        outputs = _in_frame(n, (rows, pooled), (unknown, final))
+        outputs = _in_frame(n, (rows, pooled | assessed), (unknown, final))
         columns |= prediction_columns(model, outputs, mark)
         columns[f"sml_{mark}resid"] = spread(residuals(target, pooled["value"]), rows, n)
     if held_out:
@@ -43,7 +48,7 @@ def fit_frame(
         columns["sml_fold"] = pd.arrays.IntegerArray(number, number < 0)
     elif final:
         columns |= prediction_columns(model, _in_frame(n, (unknown, final)))
-    columns |= _in_frame(n, (rows, model.training_columns(table)), (unknown, {}))
+    columns |= _in_frame(n, (rows, model.training_columns(table)), (unknown, final))
 
     summary = {
         "id": uuid.uuid4().hex,
@@ -60,6 +65,7 @@ def fit_frame(
         "n_no_target": len(unknown),
         "n_no_geometry": n - len(rows) - len(unknown),
         "schemes": {name: scheme_summary(problem, folds) for name, folds in held_out.items()},
+        **model.uncertainty_.summary(assessed, target.values, coverage),
         "random_state": random_state,
         "seconds": time.perf_counter() - started,
     }

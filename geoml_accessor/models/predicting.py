@@ -1,13 +1,20 @@
 """A model's outputs as a frame's columns."""
 
+from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from geoml_accessor.frame.columns import LISA_COLUMNS, PREDICTION_COLUMNS, attach, labels
-from geoml_accessor.frame.sites import active_geometry
+from geoml_accessor.frame.sites import EARTH_RADIUS, active_geometry
 from geoml_accessor.frame.state import State
-from geoml_accessor.models.base import Model
+from geoml_accessor.frame.table import Table
+from geoml_accessor.models.base import CHUNK_ROWS, Model
+from geoml_accessor.models.inputs import read_new
+from geoml_accessor.runtime.progress import progress
+from geoml_accessor.runtime.threads import chunks
 from geoml_accessor.validation.crossfit import Outputs
 from geoml_accessor.validation.scores import predicted_codes
 
@@ -15,16 +22,50 @@ from geoml_accessor.validation.scores import predicted_codes
 def predict_frame(frame: gpd.GeoDataFrame, model: Model) -> gpd.GeoDataFrame:
     """Return the frame with the model's predictions in place of any earlier fit's columns."""
     active_geometry(frame)
-    if model.task == "clustering":
+    if getattr(model, "task", None) == "clustering":
         return model.assign(frame)  # type: ignore[attr-defined]
-    columns = prediction_columns(model, model.outputs(frame))
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"Expected fitted.sml.model or geoml_accessor.load_model(path), not {model!r}. Fit a "
+            "scikit-learn estimator through gdf.sml.fit(estimator, target=...)."
+        )
+    check_is_fitted(model, "layout_")
+    outputs = _in_chunks(frame, model) if row_by_row(model) else model.outputs(frame)
     return attach(
         frame,
-        columns,
+        prediction_columns(model, outputs),
         outdated=f"{PREDICTION_COLUMNS}|{LISA_COLUMNS}|sml_fold",
         keep=[feature.name for feature in model.layout_.features],
         state=State(),
     )
+
+
+def row_by_row(model: Model) -> bool:
+    """Whether rows can be predicted apart. A panel's model needs each place's earlier rows."""
+    return type(model).outputs is Model.outputs
+
+
+def _in_chunks(frame: gpd.GeoDataFrame, model: Model) -> Outputs:
+    """Read and predict a chunk at a time, so that only the result grows with the frame."""
+    outputs: Outputs = {}
+    parts = chunks(len(frame), CHUNK_ROWS) or [slice(0)]
+    for part in progress(parts, "Predicting", len(parts)):
+        for key, values in final_outputs(model, read_new(model, frame.iloc[part])).items():
+            if key not in outputs:
+                outputs[key] = np.full((len(frame), *values.shape[1:]), np.nan)
+            outputs[key][part] = values
+    return outputs
+
+
+def final_outputs(model: Model, table: Table) -> Outputs:
+    """Return the outputs that become columns: the same ones, even if no row has a location."""
+    if not table.located.any():
+        sample = final_outputs(model, _made_up_row(table))
+        return {key: np.full((len(table), *each.shape[1:]), np.nan) for key, each in sample.items()}
+    outputs = model.infer(table)
+    if uncertainty := vars(model).get("uncertainty_"):
+        outputs = outputs | uncertainty.apply(table, outputs)
+    return {k: v for k, v in outputs.items() if k in ("value", "label") or k.startswith("sml_")}
 
 
 def prediction_columns(model: Model, outputs: Outputs, mark: str = "") -> dict[str, Any]:
@@ -41,4 +82,13 @@ def prediction_columns(model: Model, outputs: Outputs, mark: str = "") -> dict[s
             columns |= {f"sml_p_{name}": p for name, p in zip(model.classes_, value.T, strict=True)}
     if not mark:
         columns |= {key: values for key, values in outputs.items() if key.startswith("sml_")}
+        if "sml_di" in outputs:
+            columns |= model.uncertainty_.area.columns(outputs["sml_di"])
     return columns
+
+
+def _made_up_row(table: Table) -> Table:
+    sites = table.sites
+    if sites is not None:
+        sites = replace(sites, coords=np.eye(1, sites.coords.shape[1]) * EARTH_RADIUS)
+    return replace(table, values=np.zeros((1, len(table.features))), sites=sites)

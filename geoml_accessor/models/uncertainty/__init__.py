@@ -1,0 +1,1 @@
+"""How far to trust a prediction: its interval, and the area of applicability."""
