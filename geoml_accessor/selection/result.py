@@ -10,8 +10,8 @@ import pandas as pd
 
 from geoml_accessor.frame.columns import attach
 from geoml_accessor.frame.table import Layout
-from geoml_accessor.models.problem import Problem
 from geoml_accessor.selection.pca import Components
+from geoml_accessor.selection.reading import read_in_blocks
 from geoml_accessor.selection.step import Chooser, TwoMethods, as_step
 
 
@@ -104,9 +104,7 @@ def select_on_frame(
 ) -> Selection:
     """Run a selection on all the rows that have a target and a location."""
     step = as_step(select, random_state)
-    problem = Problem.read(frame, target, features, task=task)
-    table, outcome = problem.table, problem.target
-    del problem  # Its table of all rows may be gigabytes.
+    table, outcome = read_in_blocks(frame, target, features, task)
     if isinstance(step, Components):
         index = pd.Index(step.learn(table, outcome).names, name="feature")
         columns = {"score": step.shares_, "cumulative": np.cumsum(step.shares_), "selected": True}

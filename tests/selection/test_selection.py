@@ -199,3 +199,14 @@ def test_a_selecting_model_survives_a_file(select, tmp_path):
 def test_bad_options(method, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         made(20, 5).sml.select_features("y", method, **options)
+
+
+@pytest.mark.parametrize("features", [None, ["x4", "x0", "x7", "x1"]])
+def test_a_frame_read_in_blocks_gives_the_same(features, monkeypatch):
+    frame = made(100, 8).assign(flat=1.0)
+    frame.loc[3, "y"] = None
+    whole = frame.sml.select_features("y", "lasso", features=features).table
+    monkeypatch.setattr("geoml_accessor.selection.reading.CELLS_A_BLOCK", 300)
+    pd.testing.assert_frame_equal(
+        frame.sml.select_features("y", "lasso", features=features).table, whole
+    )

@@ -7,6 +7,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from geoml_accessor.display.figure import GREY, INK, literal, new_figure
+from geoml_accessor.display.wording import number
 from geoml_accessor.frame.schema import choose_features
 
 MOST_DOTS = 3_000
@@ -31,7 +32,7 @@ def summary_plot(frame: pd.DataFrame, n_features: int) -> Figure:
         colour = colours(np.asarray(ranks.get(name, np.full(len(x), np.nan))))
         axes.scatter(x, line + _swarm(x), s=7, c=colour, linewidths=0, rasterized=True)
     axes.axvline(0, color=INK, linewidth=0.7)
-    axes.set_yticks(range(len(sizes)), [f"{literal(k)} ({v:,.3g})" for k, v in sizes.items()])
+    axes.set_yticks(range(len(sizes)), [f"{literal(k)} ({number(v)})" for k, v in sizes.items()])
     axes.set_xlabel("Share of the prediction (mean size in brackets)")
     bar = figure.colorbar(ScalarMappable(cmap=colours), ax=axes, aspect=30)
     bar.set_ticks([0, 1], labels=["low", "high"])
