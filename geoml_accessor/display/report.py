@@ -20,6 +20,7 @@ from geoml_accessor.display.sections import (
     importance,
     panel,
     provenance,
+    results,
     scores,
 )
 from geoml_accessor.display.sections.section import Section
@@ -27,7 +28,7 @@ from geoml_accessor.display.wording import counted
 from geoml_accessor.frame.state import State
 from geoml_accessor.runtime.atomic import replacing
 
-_TOPICS = (fit, scores, panel, classification, importance, clustering, autocorrelation)
+_TOPICS = (fit, scores, panel, classification, importance, clustering, autocorrelation, results)
 
 
 class Report:

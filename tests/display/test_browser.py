@@ -112,7 +112,7 @@ def test_hover_a_point_and_switch_a_layer(viewer, fitted):
     counts = fitted["sml_fold"].value_counts()
     assert viewer.legend() == {f"Fold {fold}": str(n) for fold, n in counts.items()}
     assert viewer.colour(*place) == ["#0072b2", "#e69f00", "#009e73"][row["sml_fold"]]
-    viewer.page.get_by_text(f"Fold {row['sml_fold']}").first.click()
+    viewer.page.get_by_role("button", name=f"Fold {row['sml_fold']}").click()
     assert viewer.colour(*place) is None
 
 

@@ -106,6 +106,7 @@ def test_mostly_zero_counts_still_get_all_classes():
         ("sml_fold", pd.array([0, None]), ["Fold 0", "Missing"]),
         ("sml_aoa", [1.0, 0.0, np.nan], ["Inside", "Outside", "Missing"]),
         ("sml_hot", ["cold", "ns"], ["Cold spot", "Not significant"]),
+        ("sml_emerge", ["new cold spot", "no pattern"], ["New cold spot", "No pattern"]),
         ("sml_lisa_left", ["HL", "missing", None], ["High-low (HL)", "Missing", "Missing"]),
         ("v", ["Inland", "inland ", "Bay"], ["Inland", "Inland", "Bay"]),
         ("v", [True, False], ["True", "False"]),
@@ -139,6 +140,14 @@ def test_a_panel_shows_its_last_period_with_a_value(long):
     assert long.sml.map("v", period=2001, static=True).axes[0].get_title("left") == "v, year = 2001"
     with pytest.raises(ValueError, match=r"no period 1999.*'2003'"):
         long.sml.map("v", period=1999)
+
+
+def test_a_panels_residuals_are_tested_period_by_period(long):
+    long = long.assign(place=long["fixed"], sml_resid=long["v"])
+    tested = long.sml.panel("place", "year").lisa("v", by_period=True, permutations=9)
+    m = tested.drop(columns="sml_lisa").sml.lisa_map(weights="rook", permutations=99)
+    np.testing.assert_allclose(m.frame.groupby("year")["sml_lisa_i"].mean(), 0.84)
+    assert "Each period is tested alone" in page(m)
 
 
 def test_repeated_shapes_are_counted_once(long):

@@ -49,6 +49,8 @@ def test_text_states_its_terms(fitted):
         "a region with no samples",
         f"{report.moran.I:.3f}",
         "5 nearest neighbours",
+        "90% intervals",
+        "area of applicability",
         "random_state=0",
         f"pandas {pd.__version__}",
     ):
@@ -63,6 +65,7 @@ def test_the_page_has_every_part(fitted, tmp_path):
     assert report._repr_html_() in html
     for phrase in (
         "95% intervals",
+        "Rise in mean squared error",
         "Plot: random (n = 98)",
         "Plot: Moran",
         "Plot: Correlogram",
@@ -99,6 +102,13 @@ def test_frames_with_little_to_report(field):
     assert report.scores.empty
     assert report.folds.empty
     assert "cv=None" in report._repr_html_()
+
+
+def test_results_without_a_lisa_get_a_map(field):
+    report = field(40).sml.cluster("kmeans", ["a", "b"], 3).sml.report()
+    assert report.clusters.n_clusters == 3
+    assert "Cluster 2" in report._repr_html_()
+    assert "Hot spot" in field(40).sml.hotspots("y").sml.report()._repr_html_()
 
 
 def test_a_failed_save_leaves_the_old_file(fitted, tmp_path, monkeypatch):

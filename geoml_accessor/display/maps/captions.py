@@ -26,5 +26,9 @@ def caption(frame: gpd.GeoDataFrame, column: Hashable) -> str:
         meaning = f"{fit['target']}, predicted by {fit['model']}."
     if fit and column == "sml_resid" and len(fit.get("classes") or ()) > 2:
         meaning = "The probability given to classes other than the true one."
+    if column in ("sml_pred", "sml_prob") and (made := summary.get("panel", {}).get("forecast")):
+        meaning = f"{made['target']} in {made['period']}, forecast by {made['model']}."
+    if column == "sml_emerge" and (test := summary.get("panel", {}).get("emerging")):
+        meaning = f"Gi* of {test['column']} {test['span']}. Weights: {test['weights']}."
     tested = summary.get("moran", {}).get("result", {}).get("column")
     return f"{meaning} {moran_sentence(frame)}".strip() if tested == str(column) else meaning

@@ -17,7 +17,6 @@ from geoml_accessor.frame.names import get_column
 
 _COARSEST_DEGREES = 2.5e-6  # About 0.3 m.
 _EXACT_INTEGERS = 10**15
-_ROW_TITLES = {"sml_lisa": "LISA", "sml_fold": "Fold", "sml_clust": "Cluster", "sml_hot": "Gi*"}
 
 
 def payload(content: Content, outlines: Outlines, tooltip: list[Hashable] | None) -> dict[str, Any]:
@@ -67,7 +66,7 @@ def _fields(content: Content, extra: list[Hashable]) -> list[dict[str, Any]]:
     fields = [{"title": name, **_cells(index.to_flat_index().to_series(), 15)}]
     exact = {t.column: position for position, t in enumerate(content.themes) if t.legend.exact}
     for column in content.tooltip_columns(extra):
-        field: dict[str, Any] = {"title": _ROW_TITLES.get(str(column), title_of(column))}
+        field: dict[str, Any] = {"title": title_of(column)}
         if column in exact:
             field["theme"] = exact[column]
         else:

@@ -47,7 +47,11 @@ def static_map(content: Content, axes: Axes | None, opacity: float) -> Any:
     title = ", ".join(filter(None, [theme.title, places.periods[places.first]]))
     axes.set_title(literal(title), loc="left", fontsize=12, fontweight="bold", color=INK)
     note = literal(textwrap.fill(content.caption(theme), 95))
-    below = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "top"}
+    below: dict[str, Any] = {
+        "xycoords": "axes fraction",
+        "textcoords": "offset points",
+        "va": "top",
+    }
     axes.annotate(note, (0, 0), (0, -26), fontsize=8, color="#555555", **below)
     _legend(axes, content, int(outlines.kinds.max()))
     if outlines.metres and width:
@@ -95,9 +99,12 @@ def _draw_points(axes: Axes, points: np.ndarray, colours: np.ndarray, ranks: np.
     crowd, marked = np.clip(17 * counts**-0.2, 0.8, 8)
     across = crowd * _SIZE_BY_RANK
     across[ABOVE] = max(across[ABOVE], 0.7 * marked)
-    rims = {"edgecolors": colours * [0.7, 0.7, 0.7, 1], "linewidths": 0.4 * (across > 3)[ranks]}
+    rims: dict[str, Any] = {
+        "edgecolors": colours * [0.7, 0.7, 0.7, 1],
+        "linewidths": 0.4 * (across > 3)[ranks],
+    }
     raster = len(points) > _VECTOR_LIMIT
-    axes.scatter(*points.T, across[ranks] ** 2, colours, rasterized=raster, **rims)
+    axes.scatter(points[:, 0], points[:, 1], across[ranks] ** 2, colours, rasterized=raster, **rims)
 
 
 def _legend(axes: Axes, content: Content, kind: int) -> None:
@@ -118,7 +125,7 @@ def _legend(axes: Axes, content: Content, kind: int) -> None:
         labels.append(f"and {counted(len(entries) - _LEGEND_LINES, 'other')}")
     beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     legend = axes.legend(handles, [""] * len(handles), fontsize=9, handlelength=1.2, **beside)
-    legend.set_title("Class:  rows", {"size": 8})
+    legend.set_title("Class:  rows", FontProperties(size=8))
     legend.set_alignment("left")
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)  # Given to legend(), one that starts with "_" could be left out.

@@ -95,10 +95,11 @@ class DataLayer(Layer):
         self.base_maps, self.box = base_maps, data["box"]
         self.data = script_literal(data | {"baseMaps": [t.layer_name for t in base_maps]})
 
-    def render(self, **kwargs: Any) -> None:
+    def render(self, **kwargs: Any) -> Any:
         """Declare the data apart, since folium would parse megabytes of it as a template."""
         name = f"{self.get_name()}_data"
-        self.get_root().script.add_child(_Verbatim(f"var {name} = {self.data};"), name=name)
+        page: Any = self.get_root()
+        page.script.add_child(_Verbatim(f"var {name} = {self.data};"), name=name)
         super().render(**kwargs, data=name)
 
     @staticmethod

@@ -53,7 +53,25 @@ def sections(frame: gpd.GeoDataFrame) -> list[Section]:
             f"plots show the {counted(len(frame), 'row')} that are here now."
         )
     blocks += [lambda: _intervals(scoring), lambda: _observed(scoring), lambda: _by_fold(scoring)]
-    return [Section("Scores", blocks)]
+    trust = Section("Uncertainty", _uncertainty(State.of(frame).summary.get("fit", {})))
+    return [Section("Scores", blocks), trust]
+
+
+def _uncertainty(fit: dict[str, Any]) -> list[Block]:
+    blocks: list[Block] = []
+    if intervals := fit.get("intervals"):
+        blocks.append(
+            intervals.get("note")
+            or f"The {100 * intervals['coverage']:g}% intervals, sml_lo to sml_hi, hold "
+            f"{intervals['covered']:.1%} of the held-out values and are "
+            f"{number(intervals['mean_width'])} wide on average."
+        )
+    if area := fit.get("aoa"):
+        blocks.append(
+            f"{area['inside']:.1%} of the rows lie in the area of applicability (sml_aoa), where "
+            "they are enough like the training rows for the scores to hold."
+        )
+    return blocks
 
 
 def _verdict(scores: pd.Series) -> str:
@@ -73,7 +91,8 @@ def _intervals(scoring: Scoring) -> list[Block]:
     ranges = table["low"].map(number) + " to " + table["high"].map(number)
     wide = ranges.unstack().reindex(index=scoring.scores.index, columns=scoring.scores.columns)
     wide = wide.dropna(how="all").rename_axis(index=None, columns=None)
-    return ["95% intervals, from resampling blocks of neighbouring rows:", wide]
+    table = wide if wide.shape[1] <= 3 else wide.T
+    return ["95% intervals of the scores, from resampling blocks of neighbouring rows:", table]
 
 
 def _observed(scoring: Scoring) -> list[Any]:

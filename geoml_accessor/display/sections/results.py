@@ -1,0 +1,35 @@
+"""A map of a result that has no LISA to show it, such as clusters, hot spots or a forecast."""
+
+from typing import Any
+
+import geopandas as gpd
+
+from geoml_accessor.display.sections.section import Block, Section
+from geoml_accessor.display.wording import counted
+from geoml_accessor.frame.state import State
+
+_RESULTS = ("sml_clust", "sml_emerge", "sml_hot", "sml_pred")
+
+
+def sections(frame: gpd.GeoDataFrame) -> list[Section]:
+    """Map the first such column. Predictions that have residuals are a layer of the LISA map."""
+    found = [name for name in _RESULTS if name in frame.columns]
+    summary = State.of(frame).summary
+    on_lisa_map = "sml_lisa" in frame.columns or (
+        "sml_resid" in frame.columns and "panel" not in summary
+    )
+    if not found or (found == ["sml_pred"] and on_lisa_map):
+        return []
+    blocks: list[Block] = [lambda: _map(frame, found[0])]
+    if not summary and "sml_resid" not in frame.columns:
+        blocks.insert(
+            0,
+            f"{found[0]} holds a result for {counted(len(frame), 'row')}. No score comes with it.",
+        )
+    return [Section("Map", blocks)]
+
+
+def _map(frame: gpd.GeoDataFrame, column: str) -> Any:
+    from geoml_accessor.display.maps.drawing import draw_map
+
+    return draw_map(frame, column)
