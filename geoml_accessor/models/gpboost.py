@@ -1,0 +1,268 @@
+"""Boosted trees plus a Gaussian process (Sigrist 2022), through the gpboost package."""
+
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from geoml_accessor.frame.encoding import Encoding
+from geoml_accessor.frame.names import check_option
+from geoml_accessor.frame.table import Table
+from geoml_accessor.frame.target import Target
+from geoml_accessor.models.base import Classifier, Model, Regressor
+from geoml_accessor.models.columns import as_value, check_positive
+from geoml_accessor.runtime.extras import require
+from geoml_accessor.runtime.threads import thread_count
+from geoml_accessor.validation.crossfit import HeldOut, Outputs
+from geoml_accessor.validation.random import RandomFolds
+
+EXACT_ROWS = 300
+MOST_EXACT_ROWS = 10_000
+_COVARIANCE_ROWS = 3000
+_MOST_TREES = 1000
+_SHAPES = {"exponential": 0.5, "matern32": 1.5, "matern52": 2.5}
+
+
+class GPBoost(Model):
+    """Boosted trees on the features, fitted together with a Gaussian process on the locations.
+
+    Two classes are modelled with a probit link. Needs the ``gpboost`` extra.
+
+    Parameters
+    ----------
+    n_estimators
+        The number of trees. None finds it by early stopping in three inner folds.
+    learning_rate, num_leaves
+        The trees' shrinkage and size. By default they follow the task and the number of rows.
+    covariance
+        ``"exponential"``, ``"matern32"`` or ``"matern52"``.
+    vecchia
+        Whether each row is conditioned only on its ``k`` nearest. By default, above 300 rows.
+    k
+        That number of neighbours.
+    params
+        Further parameters of ``gpboost.train``.
+    random_state
+        The seed.
+
+    Attributes
+    ----------
+    n_estimators_
+        The number of trees.
+    text_
+        The fitted model in gpboost's own JSON.
+
+    Examples
+    --------
+    >>> fitted = houses[:100].sml.fit("gpboost", "median_house_value", cv=None, n_estimators=20)
+    >>> "sml_var" in fitted.sml.predict(houses[100:])
+    True
+    """
+
+    def __init__(
+        self,
+        n_estimators: int | None = None,
+        learning_rate: float | None = None,
+        num_leaves: int | None = None,
+        covariance: str = "exponential",
+        vecchia: bool | None = None,
+        k: int = 15,
+        params: dict[str, Any] | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.num_leaves = num_leaves
+        self.covariance = covariance
+        self.vecchia = vecchia
+        self.k = k
+        self.params = params
+        self.random_state = random_state
+
+    def _learn(self, table: Table, target: Target) -> None:
+        self._learn_held_out(table, target)
+
+    def _learn_held_out(self, table: Table, target: Target) -> Outputs:
+        sites, n = table.require_sites("GPBoost"), len(table)
+        self._check(n, target)
+        # The optimiser's starting values and tolerances suit numbers near 1.
+        self.centre_, self.unit_ = sites.centre(), sites.unit
+        self.extent_ = float(np.linalg.norm(sites.coords.std(axis=0))) or 1.0
+        self.shift_ = 0.0 if target.n_classes else float(target.values.mean())
+        self.scale_ = 1.0 if target.n_classes else float(target.values.std()) or 1.0
+        self.vecchia_ = n > EXACT_ROWS if self.vecchia is None else bool(self.vecchia)
+
+        # gpboost would estimate the covariance again after every tree, at 20 to 80 times the cost.
+        # Here it is estimated around a linear trend, and then around the inner folds' trees.
+        parameters = self._covariance(table, target, _linear_trend(table, target))
+        splits = RandomFolds(3, random_state=self.random_state or 0).splits(table, target)
+        trend, counts, by_fold = np.empty(n), [], []
+        for train, test in splits:
+            validation = None if self.n_estimators else (table[test], target[test])
+            most = self.n_estimators or _MOST_TREES
+            trial = self._boost(table[train], target[train], parameters, most, validation)
+            trees = trial.predict(_inputs(table), ignore_gp_model=True, pred_latent=True)
+            trend[test] = trees[test] - trees.mean()
+            counts.append(max(trial.best_iteration, 1))
+            by_fold.append(self._outputs(trial, table[test]))
+        self.n_estimators_ = int(self.n_estimators or round(1.2 * np.mean(counts)))
+        self.parameters_ = self._covariance(table, target, trend)
+        booster = self._boost(table, target, self.parameters_, self.n_estimators_)
+        self.text_ = booster.model_to_string()
+        return HeldOut(n, splits, by_fold).pooled()
+
+    def _check(self, n: int, target: Target) -> None:
+        check_option("covariance", self.covariance, _SHAPES)
+        check_positive(self, "n_estimators", "learning_rate", "num_leaves", "k")
+        if target.n_classes > 2:
+            raise ValueError(
+                f"GPBoost takes numbers or two classes, and {target.name!r} has "
+                f'{target.n_classes}. Use "kriging_boost" or "geo_forest".'
+            )
+        if n < 15:
+            raise ValueError(f'GPBoost needs 15 training rows or more, not {n}. Use "kriging".')
+        if self.vecchia is False and n > MOST_EXACT_ROWS:
+            raise ValueError(
+                f"An exact process takes up to {MOST_EXACT_ROWS:,} rows, not {n:,}. Leave out "
+                "vecchia=False."
+            )
+
+    def _coords(self, table: Table) -> np.ndarray:
+        return (table.require_sites("GPBoost").coords - self.centre_) / self.extent_
+
+    def _labels(self, target: Target) -> np.ndarray:
+        return (target.values - self.shift_) / self.scale_
+
+    def _process(self, table: Table, target: Target) -> Any:
+        coords = self._coords(table)
+        places = len(np.unique(coords, axis=0))
+        weights = {} if target.weight is None else {"weights": target.weight / target.weight.mean()}
+        if places < 3:
+            raise ValueError(f'GPBoost needs rows at 3 places or more, not {places}. Use "boost".')
+        return _gpboost().GPModel(
+            gp_coords=coords,
+            likelihood="bernoulli_probit" if target.n_classes else "gaussian",
+            cov_function="matern",
+            cov_fct_shape=_SHAPES[self.covariance],
+            gp_approx="vecchia" if self.vecchia_ else "none",
+            num_neighbors=min(self.k, (places - 1) // 2),
+            # The iterative solver simulates variances, so a row's would depend on its companions.
+            matrix_inversion_method="cholesky",
+            seed=self.random_state or 0,
+            num_parallel_threads=thread_count(),
+            **weights,
+        )
+
+    def _covariance(self, table: Table, target: Target, trend: np.ndarray) -> np.ndarray:
+        """Estimate the covariance parameters around a trend, on a sample of the rows."""
+        rows = np.random.default_rng(self.random_state).permutation(len(table))[:_COVARIANCE_ROWS]
+        process = self._process(table[rows], target[rows])
+        process.fit(
+            self._labels(target)[rows],
+            X=np.ones((len(rows), 1)),
+            offset=trend[rows],
+            params={"delta_rel_conv": 1e-5, "maxit": 50},
+        )
+        return np.asarray(process.get_cov_pars(), dtype=float).ravel()
+
+    def _boost(
+        self,
+        table: Table,
+        target: Target,
+        parameters: np.ndarray,
+        n_trees: int,
+        validation: tuple[Table, Target] | None = None,
+    ) -> Any:
+        gpboost, process, n = _gpboost(), self._process(table, target), len(table)
+        process.set_optim_params({"init_cov_pars": parameters})
+        params = {
+            "learning_rate": self.learning_rate or (0.5 if target.n_classes else 0.1),
+            # Without it the step grows as the noise shrinks, and clean data makes the trees diverge.
+            "line_search_step_length": not target.n_classes,
+            "num_leaves": self.num_leaves or int(np.clip(n**0.5 / 4, 4, 31)),
+            "min_data_in_leaf": int(np.clip(n // 30, 2, 20)),
+            "metric": "binary_logloss" if target.n_classes else "mse",
+            "seed": self.random_state or 0,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": thread_count(),
+            "verbose": -1,
+        } | (self.params or {})
+        categorical = np.flatnonzero(table.categorical).tolist()
+        rows = gpboost.Dataset(
+            _inputs(table), self._labels(target), categorical_feature=categorical
+        )
+        options: dict[str, Any] = {"categorical_feature": categorical, "verbose_eval": False}
+        if validation is not None:
+            process.set_prediction_data(gp_coords_pred=self._coords(validation[0]))
+            held = rows.create_valid(_inputs(validation[0]), self._labels(validation[1]))
+            options |= {"valid_sets": held, "early_stopping_rounds": 5 if target.n_classes else 15}
+        with warnings.catch_warnings(action="ignore"):  # Of categories that it is told of twice.
+            return gpboost.train(
+                params, rows, n_trees, gp_model=process, train_gp_model_cov_pars=False, **options
+            )
+
+    @cached_property
+    def _booster(self) -> Any:
+        return _gpboost().Booster(model_str=self.text_, silent=True)
+
+    def _infer(self, table: Table) -> Outputs:
+        return self._outputs(self._booster, table)
+
+    def _outputs(self, booster: Any, table: Table) -> Outputs:
+        regression = self.task == "regression"
+        found = booster.predict(
+            _inputs(table), gp_coords_pred=self._coords(table), predict_var=regression
+        )
+        if not regression:
+            return {"value": as_value(found["response_mean"][:, None], self.task)}
+        variance = self.scale_**2 * np.maximum(found["response_var"], 0)
+        value = self.shift_ + self.scale_ * found["response_mean"]
+        return {"value": value, "sml_var": variance, "spread": np.sqrt(variance)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: item for name, item in vars(self).items() if name != "_booster"}
+
+    def details(self) -> dict[str, Any]:
+        *nugget, sill, scale = self.parameters_.tolist()
+        # gpboost divides distances by its range over the root of twice the shape.
+        distance = scale * self.extent_ / np.sqrt(2 * _SHAPES[self.covariance])
+        return {
+            "trees": self.n_estimators_,
+            "process": f"Vecchia, {self.k} neighbours" if self.vecchia_ else "exact",
+            **({"nugget": nugget[0] * self.scale_**2} if nugget else {}),
+            "partial sill": sill * self.scale_**2,
+            "range": f"{distance:,.5g} {self.unit_}",
+        }
+
+    def search_space(self) -> dict[str, list[Any]]:
+        return {"num_leaves": [2, 4, 8, 16, 31], "covariance": list(_SHAPES)}
+
+
+class GPBoostRegressor(Regressor, GPBoost):
+    __doc__ = GPBoost.__doc__
+
+
+class GPBoostClassifier(Classifier, GPBoost):
+    __doc__ = GPBoost.__doc__
+
+
+def _gpboost() -> Any:
+    return require("gpboost", 'The "gpboost" model')
+
+
+def _inputs(table: Table) -> np.ndarray:
+    """Return the trees' matrix. With no features they get one that is constant."""
+    return table.values if table.features else np.zeros((len(table), 1))
+
+
+def _linear_trend(table: Table, target: Target) -> np.ndarray:
+    """Return a ridge fit of the standardised target, or its probits for two classes."""
+    matrix, y = Encoding.learn(table, "standard").apply(table), target.values
+    gram = matrix.T @ matrix + np.eye(matrix.shape[1]) * matrix.shape[1]
+    trend = matrix @ np.linalg.solve(gram, matrix.T @ (y - y.mean()))
+    if target.n_classes:
+        return ndtri(np.clip(y.mean() + trend, y.mean() / 10, 1 - (1 - y.mean()) / 10))
+    return trend / (y.std() or 1)

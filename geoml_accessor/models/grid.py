@@ -1,0 +1,99 @@
+"""A grid of cells over a frame's area, with the features that a model needs."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from geoml_accessor.frame.names import check_option
+from geoml_accessor.frame.sites import Sites, active_geometry, in_crs
+from geoml_accessor.weights.nearest import NeighbourSearch
+
+DEFAULT_CELLS = 10_000
+MOST_CELLS = 5_000_000
+
+
+def make_grid(
+    frame: gpd.GeoDataFrame, cell_size: float | None, area: Any, cells: str
+) -> gpd.GeoDataFrame:
+    """Return the cells, in the frame's CRS, whose centres lie in ``area`` or the frame's own."""
+    check_option("cells", cells, ("polygons", "points"))
+    if cell_size is not None and not (isinstance(cell_size, Real) and 0 < cell_size < np.inf):
+        raise ValueError(f"cell_size must be a distance in metres above 0, not {cell_size!r}.")
+    crs = active_geometry(frame).crs
+    shapes = frame.geometry if area is None else area
+    shapes = np.array([area]) if isinstance(area, shapely.Geometry) else in_crs(shapes, crs).values
+    shapes = np.asarray(shapes)[np.isfinite(shapely.bounds(shapes)).all(axis=1)]
+    wraps = crs is not None and crs.is_geographic and _spans_antimeridian(shapes)
+    if wraps:
+        shapes = shapely.transform(shapes, lambda xy: xy + [360, 0] * (xy[:, :1] < 0))
+    if (shapely.get_dimensions(shapes) < 2).any():
+        shapes = np.array([shapely.multipoints(shapely.get_coordinates(shapes)).convex_hull])
+    if not shapely.area(shapes).sum() > 0:
+        raise ValueError("The rows cover no area, as when they lie on one line. Pass area=.")
+
+    west, south, east, north = shapely.total_bounds(shapes)
+    metres = _metres_a_unit((west + east) / 2, (south + north) / 2, (north - south) / 1000, crs)
+    if cell_size is None:
+        # A thin or scattered area gets fewer cells, so that its box stays within the limit.
+        covered = max(shapely.area(shapes).sum(), (east - west) * (north - south) / 100)
+        cell_size = float(f"{np.sqrt(covered * metres.prod() / DEFAULT_CELLS):.2g}")
+    width, height = cell_size / metres
+    n_columns, n_rows = np.ceil((east - west) / width), np.ceil((north - south) / height)
+    if n_columns * n_rows > MOST_CELLS:
+        raise ValueError(
+            f"cell_size={cell_size:g} makes {n_columns * n_rows:,.0f} cells, and the limit is "
+            f"{MOST_CELLS:,}. It is in metres whenever the CRS is known. Raise it, or pass a "
+            "smaller area."
+        )
+    row, column = np.divmod(np.arange(int(n_rows * n_columns)), int(n_columns))
+    x = (west + east) / 2 + (column - (n_columns - 1) / 2) * width
+    y = (south + north) / 2 - (row - (n_rows - 1) / 2) * height
+    inside = np.unique(shapely.STRtree(shapely.points(x, y)).query(shapes, "intersects")[1])
+    if not len(inside):
+        raise ValueError(f"No cell's centre lies in the area. Lower cell_size={cell_size:g}.")
+    x, y = x[inside] - 360 * (wraps & (x[inside] > 180)), y[inside]
+    geometry = (
+        shapely.points(x, y)
+        if cells == "points"
+        else shapely.box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    )
+    position = {"sml_row": row[inside], "sml_col": column[inside]}
+    return gpd.GeoDataFrame(position, geometry=geometry, crs=crs)
+
+
+def with_features(
+    grid: gpd.GeoDataFrame, source: gpd.GeoDataFrame, names: Sequence[str]
+) -> gpd.GeoDataFrame:
+    """Give each cell the named columns of the polygon that holds it, else of the nearest row."""
+    if not names:
+        return grid
+    shapes = in_crs(source, grid.crs)
+    sites, centres = Sites.read(shapes), Sites.read(grid)
+    located = np.flatnonzero(sites.located)
+    if not len(located):
+        raise ValueError("No row of features_from has a location.")
+    rows = located[NeighbourSearch(sites.coords[located]).nearest_to(centres.coords, 1)[1][:, 0]]
+    polygons = np.flatnonzero(shapely.get_dimensions(shapes.values) == 2)
+    if len(polygons):
+        tree = shapely.STRtree(centres.points().values)
+        holder, cell = tree.query(shapes.values[polygons], "contains")
+        rows[cell] = polygons[holder]
+    columns = [label for label in source.columns if str(label) in names]
+    return grid.join(source[columns].iloc[rows].reset_index(drop=True))
+
+
+def _spans_antimeridian(shapes: np.ndarray) -> bool:
+    """Whether the shapes are much narrower with longitudes from 0 to 360."""
+    longitude = shapely.get_coordinates(shapes)[:, 0]
+    return bool(len(longitude) and np.ptp(longitude % 360) < min(np.ptp(longitude) - 1, 180))
+
+
+def _metres_a_unit(x: float, y: float, step: float, crs: Any) -> np.ndarray:
+    """Return the ground length of one unit along each axis, at a point."""
+    corner = gpd.GeoSeries(shapely.points([x, x + step, x], [y, y, y + step]), crs=crs)
+    coords = Sites.read(corner).coords
+    return np.linalg.norm(coords[1:] - coords[0], axis=1) / step

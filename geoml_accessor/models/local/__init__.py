@@ -1,0 +1,1 @@
+"""Models whose fit changes from place to place."""
