@@ -86,8 +86,8 @@ class Selecting(Topic):
         label
             The class whose probability is explained. By default that of ``sml_prob``.
         background, permutations, random_state
-            For models that are explained by sampling: the rows to compare with (by default this
-            frame's), the number of orders of the features to try, and the seed.
+            For models that are explained by sampling: the rows to compare with (by default
+            training rows), the number of orders of the features to try, and the seed.
 
         Returns
         -------

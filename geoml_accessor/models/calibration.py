@@ -42,8 +42,8 @@ class Scaling:
         n, width = probability.shape
         weight = np.ones(n) if weight is None else weight / weight.mean()
         truth = np.eye(width)[codes] * weight[:, None]
-        usual = np.r_[0.0, np.log(1e-4), np.zeros(width)]
-        leeway = np.r_[0.5, 3.0, np.full(width, 2.0)]
+        usual = np.r_[0.0, -np.log(n), np.zeros(width)]
+        leeway = np.r_[0.3, 3.0, np.full(width, 2.0)]
 
         def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
             slope, floor = np.exp(theta[:2])
@@ -56,7 +56,11 @@ class Scaling:
             return (off @ off / 2 - np.sum(truth * fitted)) / n, (gradient + off / leeway) / n
 
         bounds = [(-6, 3), (-25, 0), *[(None, None)] * width]
-        theta = minimize(loss, usual, jac=True, bounds=bounds, tol=1e-9).x
+        best = minimize(loss, usual, jac=True, bounds=bounds, tol=1e-9)
+        # Chance alone gains about one unit of deviance a parameter. Shrink as James and Stein do,
+        # so that a model that is calibrated already is left alone.
+        gained, chance = 2 * n * (loss(usual)[0] - best.fun), 2.0 * (width + 1)
+        theta = usual + (1 - chance / max(gained, chance)) * (best.x - usual)
         return cls(float(np.exp(theta[0])), float(np.exp(theta[1])), theta[2:])
 
     def apply(self, probability: np.ndarray) -> np.ndarray:

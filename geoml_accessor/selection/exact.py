@@ -37,8 +37,6 @@ def exact_shares(model: Model, table: Table) -> Shares | None:
     """Return the shares of a model that is no wrapper, or None if it has no quick way to them."""
     if hasattr(model, "contributions"):
         found = model.contributions(table)
-        if found is None:
-            return None
         return Shares({k: v.reshape(len(table), -1) for k, v in found.items()}, logs=True)
     if isinstance(model, Forest):
         if len(table) * len(model.trees_.feature) > MOST_NODE_VISITS:

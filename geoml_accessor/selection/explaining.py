@@ -15,6 +15,7 @@ from geoml_accessor.frame.schema import LOCATION
 from geoml_accessor.frame.table import Table
 from geoml_accessor.models.base import Model
 from geoml_accessor.models.calibration import Calibrated
+from geoml_accessor.models.columns import location_label
 from geoml_accessor.models.wrapper import Wrapper
 from geoml_accessor.selection.exact import BASE, exact_shares
 from geoml_accessor.selection.sampled import sampled_shares
@@ -41,7 +42,7 @@ def explain_frame(
     if not len(rows):
         raise ValueError("No row has a location, so there is no prediction to explain.")
     table = whole[rows]
-    names = [*table.names, *([LOCATION] if table.sites is not None else []), BASE]
+    names = [*table.names, LOCATION, BASE]
     value = model.infer(table)["value"].reshape(len(table), -1)
     output = _output(model, value, label)
 
@@ -51,18 +52,16 @@ def explain_frame(
     if background is None and permutations is None and max(map(len, origins.values())) <= 2:
         shares = _exact(model, inner, seen, origins, names, value, output)
     if shares is None:
-        used = {LOCATION}.union(*(origins[name] for name in seen.names))
-        players = [name for name in names if name in used]
-        usual = None if background is None else model.layout_.read(background)
-        usual = None if usual is None else usual[usual.located]
-        found, base = sampled_shares(model, table, players, usual, permutations, random_state)
-        shares = np.zeros((len(table), len(names)))
-        shares[:, [names.index(name) for name in players]] = found[np.arange(len(table)), :, output]
-        shares[:, -1] = base[output]
+        used = set().union(*(origins[name] for name in seen.names))
+        players = [j for j, name in enumerate(table.names) if name in used]
+        usual = getattr(model, "background_", table)  # Only the accessor's fits keep one.
+        if background is not None:
+            usual = model.layout_.read(background)
+            usual = usual[usual.located]
+        found = sampled_shares(model, table, players, usual, permutations, random_state)
+        shares = found[np.arange(len(table)), :, output]
 
-    place = "geometry" if "location" in table.names else "location"
-    titles = [f"sml_sh_{name}" for name in table.names] + [f"sml_sh_{place}"]
-    titles[len(names) - 1 :] = [BASE]
+    titles = [*(f"sml_sh_{name}" for name in (*table.names, location_label(table.names))), BASE]
     columns = dict(zip(titles, spread(shares, rows, len(frame)).T, strict=True))
     return attach(frame, columns, outdated=r"sml_sh_.+", keep=table.names)
 
@@ -106,8 +105,8 @@ def _exact(
     n, position = len(seen), {name: i for i, name in enumerate(names)}
     shares = np.zeros((n, len(names), found.by_name[BASE].shape[1]))
     for name, share in found.by_name.items():
-        owners = [position[origin] for origin in origins[name] if origin in position]
-        shares[:, owners] += share[:, None] / max(len(owners), 1)
+        owners = [position[origin] for origin in origins[name]]
+        shares[:, owners] += share[:, None] / len(owners)
     if model.task == "classification":
         link = _link(model, found.logs)
         shares = _through(lambda margins: link(margins)[np.arange(n), output], shares)

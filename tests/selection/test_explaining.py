@@ -58,11 +58,12 @@ def test_a_linear_model_gets_its_exact_values(frame):
     assert np.abs(explained["sml_sh_location"]).max() < 1e-12
     one = fitted[:1].sml.explain(background=frame)
     assert one["sml_sh_a"].item() == pytest.approx(expected[0])
-    with pytest.raises(ValueError, match="background=fitted"):
-        fitted[:1].sml.explain()
+    with pytest.raises(ValueError, match="too few"):
+        fitted.sml.explain(background=frame[:3])
 
 
 def test_sampling_agrees_with_tree_shap(frame):
+    frame["y"] += frame.geometry.x / 3000
     fitted = frame.sml.fit("boost", "y", cv=None, n_estimators=60)
     exact, sampled = fitted.sml.explain(), fitted.sml.explain(permutations=64)
     for name in ("sml_sh_a", "sml_sh_b", "sml_sh_location"):
@@ -100,7 +101,7 @@ def test_a_column_called_location_and_a_new_fit(frame):
     frame = frame.rename(columns={"a": "location"})
     explained = frame.sml.fit("boost", "y", cv=None, **FEW).sml.explain()
     assert explained["sml_sh_location"].corr(frame["location"]) > 0.9
-    assert "sml_sh_geometry" in explained
+    assert "sml_sh_sml_location" in explained
     assert explained.sml.fit("boost", "y", cv=None, **FEW).filter(regex="sh_|base").empty
 
 
