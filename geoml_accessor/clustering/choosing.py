@@ -35,7 +35,7 @@ def choose_count(
     else:
         gap, error = table["gap"], table["error"] = _gaps(rows, prepare, partitions)
         top = np.nanargmax(gap)
-        best = np.argmax(gap >= gap[top] - 2 * error[top])
+        best = np.argmax(gap >= gap[top] - 2 * np.hypot(error, error[top]))
     return numbers[best], table
 
 

@@ -5,6 +5,7 @@ Rows on one spot count as one heavy point, and close pairs are listed a block at
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -55,7 +56,7 @@ def st_dbscan(
             steps = np.diff(np.unique(times))
             window = max(share * along, np.median(steps) if len(steps) else 0)
     check_radius(radius)
-    if dated and not isinstance(window, Real):
+    if dated and isinstance(window, str | timedelta | np.timedelta64):
         window = pd.Timedelta(window) / pd.Timedelta(days=1)
     if not isinstance(window, Real) or not 0 <= window < np.inf:
         raise ValueError(

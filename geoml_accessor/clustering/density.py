@@ -2,17 +2,18 @@
 
 from typing import Any
 
+import numba
 import numpy as np
 from scipy.spatial import cKDTree
 
+from geoml_accessor.clustering.norms import fill_norms
 from geoml_accessor.clustering.partition import Partition
 from geoml_accessor.clustering.rows import ClusterRows, check_count, check_radius
 from geoml_accessor.clustering.rules import NearestMember
 from geoml_accessor.runtime.threads import thread_count
 from geoml_accessor.weights.nearest import distinct_places
 
-MOST_HDBSCAN_ROWS = 100_000
-MOST_OPTICS_ROWS = 50_000
+MOST_ROWS = 100_000
 
 
 def hdbscan(
@@ -25,19 +26,25 @@ def hdbscan(
     """The most lasting clusters over all radii. Those closer than ``radius`` are not split."""
     from sklearn.cluster import HDBSCAN
 
-    rows.limit(MOST_HDBSCAN_ROWS, '"hdbscan"', "time", '"dbscan"')
+    rows.limit(MOST_ROWS, '"hdbscan"', "time", '"dbscan"')
     details = _settings(rows, min_size, min_samples, radius)
     p = rows.space.p
     metric: dict[str, Any] = {} if p == 2 else {"metric": "minkowski", "metric_params": {"p": p}}
     estimator = HDBSCAN(
         details["min_size"],
         min_samples=details["min_samples"],
-        cluster_selection_epsilon=0.0 if radius is None else rows.space.to_norm(radius),
         algorithm="kd_tree",
         copy=True,
         **metric,
     )
-    return _with_rule(rows, estimator.fit_predict(rows.points), details)
+    labels = estimator.fit_predict(rows.points)
+    if radius is not None:  # scikit-learn's own cluster_selection_epsilon fails on NumPy 2.4.
+        joined = estimator.dbscan_clustering(rows.space.to_norm(radius), details["min_size"])
+        for group in range(joined.max() + 1):
+            held = np.unique(labels[(joined == group) & (labels >= 0)])
+            if len(held) > 1:
+                labels[joined == group] = held[0]
+    return _with_rule(rows, labels, details)
 
 
 def optics(
@@ -49,21 +56,65 @@ def optics(
     xi: float = 0.05,
 ) -> Partition:
     """Valleys of reachability with sides steeper than ``xi``, looking as far as ``radius``."""
-    from sklearn import config_context
-    from sklearn.cluster import OPTICS
+    from sklearn.cluster import cluster_optics_xi
 
-    rows.limit(MOST_OPTICS_ROWS, '"optics"', "time", '"dbscan"')
+    rows.limit(MOST_ROWS, '"optics"', "time", '"dbscan"')
     details = _settings(rows, min_size, min_samples, radius)
-    estimator = OPTICS(
-        min_samples=details["min_samples"],
-        min_cluster_size=details["min_size"],
-        max_eps=np.inf if radius is None else rows.space.to_norm(radius),
-        p=rows.space.p,
-        xi=xi,
-    )
+    if not 0 < xi < 1:
+        raise ValueError(f"xi must lie between 0 and 1, such as 0.05, not {xi!r}.")
+    limit = np.inf if radius is None else float(rows.space.to_norm(radius))
+    core = _core_norms(rows.points, details["min_samples"], rows.space.p)
+    order, reach, before = _walk(np.array(rows.points.T, order="C"), core, limit, rows.space.p)
     # Rows on one spot have a reachability of 0, by which the slopes are divided.
-    with np.errstate(divide="ignore"), config_context(assume_finite=True):
-        return _with_rule(rows, estimator.fit_predict(rows.points), details)
+    with np.errstate(divide="ignore"):
+        labels, valleys = cluster_optics_xi(
+            reachability=reach,
+            predecessor=before,
+            ordering=order,
+            min_samples=details["min_samples"],
+            min_cluster_size=details["min_size"],
+            xi=xi,
+        )
+    # The labels mark only the floor of each valley. It widens for as long as it meets no other.
+    for start, end in valleys:
+        members = order[start : end + 1]
+        held = np.unique(labels[members][labels[members] >= 0])
+        if len(held) == 1 and len(members) < len(rows):
+            labels[members] = held[0]
+    return _with_rule(rows, labels, details)
+
+
+@numba.njit(cache=True, nogil=True)
+def _walk(
+    axes: np.ndarray, core: np.ndarray, limit: float, p: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return OPTICS's order, and each row's reachability and predecessor.
+
+    scikit-learn does this in a Python loop, which is slow. Rows to visit are packed at the front.
+    """
+    n = len(core)
+    order, reach, before = np.empty(n, np.int64), np.empty(n), np.full(n, -1)
+    row, nearest, norms, at = np.arange(n), np.full(n, np.inf), np.empty(n), 0
+    for left in range(n - 1, -1, -1):
+        current = order[n - 1 - left] = row[at]
+        reach[current], row[at], nearest[at] = nearest[at], row[left], nearest[left]
+        for axis in range(len(axes)):
+            axes[axis, at], axes[axis, left] = axes[axis, left], axes[axis, at]
+        fill_norms(norms[:left], axes, left, p, False)
+        at, least, floor = 0, np.inf, core[current]
+        for j in range(left):
+            step = max(norms[j], floor)
+            if step < nearest[j] and step <= limit:
+                nearest[j], before[row[j]] = step, current
+            if nearest[j] <= least and (nearest[j] < least or row[j] < row[at]):
+                at, least = j, nearest[j]
+    return order, reach, before
+
+
+def _core_norms(points: np.ndarray, min_samples: int, p: float) -> np.ndarray:
+    """Return the norm within which each point has ``min_samples`` points, itself included."""
+    k = min(min_samples, len(points))
+    return cKDTree(points).query(points, [k], p=p, workers=thread_count())[0].ravel()
 
 
 def _settings(
@@ -83,11 +134,10 @@ def _settings(
 def _with_rule(rows: ClusterRows, labels: np.ndarray, details: dict[str, Any]) -> Partition:
     """Let a new row join its nearest row's cluster if it lies within that row's core distance."""
     first, place = distinct_places(rows.points)
-    points, p = rows.points[first], rows.space.p
+    points = rows.points[first]
     # Rows on one spot share a cluster.
     shared = np.full(len(first), -1)
     np.maximum.at(shared, place, labels)
     shared[shared >= 0] = np.unique(shared[shared >= 0], return_inverse=True)[1]
-    k = min(details["min_samples"], len(points))
-    core = cKDTree(points).query(points, [k], p=p, workers=thread_count())[0].ravel()
+    core = _core_norms(points, details["min_samples"], rows.space.p)
     return Partition(shared[place], NearestMember(points, shared, core), details)

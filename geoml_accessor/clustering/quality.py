@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from geoml_accessor.clustering.norms import fill_norms
 from geoml_accessor.clustering.space import ClusterSpace
 from geoml_accessor.runtime.threads import chunks, in_threads
 
@@ -62,32 +63,10 @@ def _to_all_rows(
     end: int,
 ) -> np.ndarray:
     """For each row: mean distance in its cluster and to the next, the farthest in, nearest out."""
-    n, huge = len(labels), 1e300
-    found, distance = np.empty((end - begin, 4)), np.empty(n)
+    found, distance = np.empty((end - begin, 4)), np.empty(len(labels))
     for i in range(begin, end):
-        for j in range(n):
-            distance[j] = 0.0
-        for axis in range(len(axes)):
-            x, own = axes[axis], axes[axis, i]
-            if p == 2:
-                for j in range(n):
-                    distance[j] += (x[j] - own) ** 2
-            elif p == 1:
-                for j in range(n):
-                    distance[j] += abs(x[j] - own)
-            elif p > huge:
-                for j in range(n):
-                    distance[j] = max(distance[j], abs(x[j] - own))
-            else:
-                for j in range(n):
-                    distance[j] += abs(x[j] - own) ** p
-        if p == 2 and not cosine:
-            for j in range(n):
-                distance[j] = np.sqrt(distance[j])
-        elif p != 1 and p < huge and not cosine:
-            for j in range(n):
-                distance[j] **= 1 / p
-        inside, outside, farthest, nearest = 0.0, huge, 0.0, huge
+        fill_norms(distance, axes, i, p, cosine)
+        inside, outside, farthest, nearest = 0.0, np.inf, 0.0, np.inf
         for cluster in range(len(starts) - 1):
             members = distance[starts[cluster] : starts[cluster + 1]]
             # Doubles of one sign order as their bits do, and integer extremes vectorise.

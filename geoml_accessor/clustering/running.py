@@ -60,6 +60,7 @@ def cluster_frame(
     placing = {"metric": metric, "p": p, "scale": scale, "flat": method.flat}
     rows = ClusterRows.of(frame, table, usable_rows(table, missing), random_state, **placing)
     summary: dict[str, Any] = {"columns": table.names, "left_out": table.left_out, "metric": metric}
+    summary["random_state"] = random_state
     if name == "st_dbscan":
         rows = rows.by_location()
     if not method.counted:

@@ -99,6 +99,7 @@ def scan_frame(
         "columns": [cases] if population is None else [cases, population],
         "details": details | {"permutations": permutations},
         "profile": profile,
+        "random_state": random_state,
     }
     return attach_clusters(frame, table, len(rows), fitted, columns, summary)
 

@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from geoml_accessor.clustering.norms import fill_norms
 from geoml_accessor.weights.nearest import distinct_places
 
 MOST_ROWS = 50_000
@@ -42,12 +43,7 @@ def _chain(axes: np.ndarray, size: np.ndarray, node: np.ndarray, new_node: int) 
             chain[0], length = 0, 1
         while True:
             a = chain[length - 1]
-            for j in range(left):
-                squared[j] = 0.0
-            for axis in range(len(axes)):
-                x, own = axes[axis], axes[axis, a]
-                for j in range(left):
-                    squared[j] += (x[j] - own) ** 2
+            fill_norms(squared[:left], axes, a, 2.0, True)
             squared[a] = np.inf
             # The link before wins a tie, or the chain could run in a circle.
             b, least = -1, np.inf

@@ -126,7 +126,8 @@ class ClusterReport:
         if self.candidates is not None:
             terms[0] += f", chosen by {self.candidates.columns[0]}"
         settings = {"metric": summary.get("metric"), **details}
-        if details.get("radius") and (not self.columns or self.method in ("st_dbscan", "scan")):
+        on_map = not self.columns or self.method in ("st_dbscan", "scan")
+        if details.get("radius") and on_map and settings["metric"] != "mahalanobis":
             settings["radius"] = f"{number(details['radius'])} {summary['unit']}"
         terms.append(
             "Settings: "

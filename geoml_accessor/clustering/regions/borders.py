@@ -1,4 +1,7 @@
-"""Moving units across region borders while that lowers the sum of squares."""
+"""Moving units across region borders while that lowers the sum of squares.
+
+No move may lengthen the borders. Without that rule regions grow thin arms into each other.
+"""
 
 import numba
 import numpy as np
@@ -26,21 +29,26 @@ def move_borders(
         for axis in range(width):
             sums[region[v], axis] += weight[v] * points[v, axis]
     mark, queue, stamp = np.zeros(n, np.int64), np.empty(n, np.int64), 0
+    touching = np.zeros(count, np.int64)
     for _ in range(_MOST_SWEEPS):
         moves = 0
         for v in range(n):
             own, w = region[v], weight[v]
             if rows[own] == w or held[own] - amount[v] < floor:
                 continue
-            best, least = own, -1.0
-            for link in range(starts[v], starts[v + 1]):
-                other = region[neighbours[link]]
-                if other != own:
+            best, least, around = own, -1.0, neighbours[starts[v] : starts[v + 1]]
+            for u in around:
+                touching[region[u]] += 1
+            for u in around:
+                other = region[u]
+                if other != own and touching[other] >= touching[own]:
                     if least < 0:
                         least = _spread(points, v, sums, rows, own) / (rows[own] - w) * (1 - 1e-9)
                     cost = _spread(points, v, sums, rows, other) / (rows[other] + w)
                     if cost < least:
                         best, least = other, cost
+            for u in around:
+                touching[region[u]] = 0
             stamp += 2
             if best == own or not _spare(v, region, starts, neighbours, mark, queue, stamp):
                 continue
