@@ -3,6 +3,7 @@
 import geopandas as gpd
 import pandas as pd
 
+from geoml_accessor.accessor.applicability import Applying
 from geoml_accessor.accessor.autocorrelation import Autocorrelation
 from geoml_accessor.accessor.clustering import Clustering
 from geoml_accessor.accessor.comparing import Comparing
@@ -21,6 +22,7 @@ from geoml_accessor.accessor.surfaces import Surfaces
 class SpatialML(
     Fitting,
     Comparing,
+    Applying,
     Autocorrelation,
     Diagnostics,
     Folds,

@@ -3,6 +3,8 @@
 from geoml_accessor.runtime.lazy import lazy_names
 
 _MODULES = {
+    "AdaBoostClassifier": "adaboost",
+    "AdaBoostRegressor": "adaboost",
     "BoostClassifier": "boost",
     "BoostRegressor": "boost",
     "Calibrated": "calibration",

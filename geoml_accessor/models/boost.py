@@ -69,19 +69,13 @@ class Boost(Model):
         # LightGBM holds labels in single precision, which a large offset would use up.
         self.shift_ = 0.0 if target.n_classes else float(target.values.mean())
         self.scale_ = 1.0 if target.n_classes else float(target.values.std()) or 1.0
-        params = {
-            "objective": {0: "l2", 2: "binary"}.get(target.n_classes, "multiclass"),
-            "num_class": target.n_classes if target.n_classes > 2 else 1,
+        params = lightgbm_settings(target, inputs.values.size) | {
             "learning_rate": self.learning_rate,
             "num_leaves": self.num_leaves or int(np.clip(n**0.5 / 3, 4, 63)),
             "min_data_in_leaf": self.min_child_samples or int(np.clip(n // 30, 2, 20)),
             "feature_fraction": 0.7,
             "lambda_l2": 1.0,
             "seed": self.random_state,
-            "deterministic": True,
-            "force_col_wise": True,
-            "num_threads": _threads(inputs.values.size),
-            "verbosity": -1,
         } | (self.params or {})
         rows = lightgbm.Dataset(
             inputs.values,
@@ -99,7 +93,7 @@ class Boost(Model):
 
     def _infer(self, table: Table) -> Outputs:
         values = self.inputs(table).values
-        value: Any = self.booster_.predict(values, num_threads=_threads(100 * len(values)))
+        value: Any = self.booster_.predict(values, num_threads=threads_for(100 * len(values)))
         if self.task == "regression":
             return {"value": self.shift_ + self.scale_ * value}
         return {"value": np.column_stack([1 - value, value]) if value.ndim == 1 else value}
@@ -136,6 +130,18 @@ class BoostClassifier(Classifier, Boost):
     __doc__ = Boost.__doc__
 
 
-def _threads(cells: int) -> int:
+def lightgbm_settings(target: Target, cells: int) -> dict[str, Any]:
+    """Return the settings that make LightGBM fit this target, quietly and repeatably."""
+    return {
+        "objective": {0: "l2", 2: "binary"}.get(target.n_classes, "multiclass"),
+        "num_class": target.n_classes if target.n_classes > 2 else 1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": threads_for(cells),
+        "verbosity": -1,
+    }
+
+
+def threads_for(cells: int) -> int:
     """OpenMP's threads wait on each other at every split, so small jobs are faster on one."""
     return max(min(thread_count(), cells // 100_000), 1)

@@ -1,14 +1,20 @@
 """Stacking: base learners, then a top model on the features and their held-out predictions."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
-from geoml_accessor.frame.schema import Feature
+from geoml_accessor.frame.schema import LOCATION, Feature
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Classifier, Model, Regressor
+from geoml_accessor.models.blend.blend import Blend, base_columns
+from geoml_accessor.models.kriging.learner import TraitKriging
 from geoml_accessor.models.names import make_model
+from geoml_accessor.runtime.threads import one_blas_thread
 from geoml_accessor.validation.crossfit import Outputs
+
+_MOST_K = 200
 
 
 class Stack(Model):
@@ -30,9 +36,13 @@ class Stack(Model):
         """Train the base learners, and return their outputs for rows that they did not see."""
         return {name: model.learn_held_out(table, target) for name, model in self.base_.items()}
 
-    def _learn(self, table: Table, target: Target) -> None:
+    def _learn_below_top(self, table: Table, target: Target) -> Table:
         self.base_, self.top_ = self._learners(table, target)
-        self.top_.learn(self.stacked(table, self._learn_base(table, target)), target)
+        return self.stacked(table, self._learn_base(table, target))
+
+    def _learn(self, table: Table, target: Target) -> None:
+        stacked = self._learn_below_top(table, target)
+        self.top_.learn(stacked, target)
 
     def _infer(self, table: Table) -> Outputs:
         base = {name: model.infer(table) for name, model in self.base_.items()}
@@ -41,11 +51,11 @@ class Stack(Model):
 
     def stacked(self, table: Table, base: Mapping[str, Outputs]) -> Table:
         """Return the top model's table: the features, then what each base learner says."""
-        sources = tuple(table.names)
+        sources = (*table.names, LOCATION)
         for name, outputs in base.items():
             value = outputs["value"].reshape(len(table), -1)
             value = value[:, 1:] if value.shape[1] == 2 else value
-            made = [Feature(f"sml_{name}_{j}", sources=sources) for j in range(value.shape[1])]
+            made = [Feature(each, sources=sources) for each in base_columns(name, value.shape[1])]
             table = table.extend(value, made)
             if "derived" in outputs:
                 table = table.extend(outputs["derived"], self.base_[name].derived_)
@@ -60,35 +70,82 @@ class Stack(Model):
 
 
 class Hybrid(Stack):
-    """Base learners, then boosted trees on the features and the base predictions.
+    """Base learners, then boosted trees on the features and the held-out base predictions.
+
+    With no arguments this is ``"kriging_boost"``: kriging from near, similar rows at the base, and
+    on top a blend that fades into plain boosting far from the training rows.
 
     Parameters
     ----------
     base
-        The base learners: names or estimators, in a list or a dict by name.
+        Base learners in place of the kriging: names or estimators, in a list or a dict by name.
     top
-        The top model, a name or an estimator.
+        A top model in place of the blend, as a name or an estimator.
+    k
+        The number of rows that each row is kriged from.
+    learning_rate
+        The shrinkage of the blend's trees. Their number follows from held-out rows.
     random_state
         The seed.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from geoml_accessor.models import HybridRegressor
+    >>> value = houses["median_house_value"]
+    >>> list(HybridRegressor().fit(houses, value).base_)
+    ['kriging']
+    >>> list(HybridRegressor(base=["forest", Ridge()]).fit(houses, value).base_)
+    ['forest', 'Ridge']
     """
 
-    folds_in_threads = True
-
-    def __init__(self, base: Any = None, top: Any = None, random_state: int = 0) -> None:
+    def __init__(
+        self,
+        base: Any = None,
+        top: Any = None,
+        k: int = 32,
+        learning_rate: float = 0.1,
+        random_state: int = 0,
+    ) -> None:
         self.base = base
         self.top = top
+        self.k = k
+        self.learning_rate = learning_rate
         self.random_state = random_state
 
+    @property
+    def folds_in_threads(self) -> bool:  # type: ignore[override]
+        return self.base is None and self.top is None
+
     def _learners(self, table: Table, target: Target) -> tuple[dict[str, Model], Model]:
-        base = self.base or {}
-        if not isinstance(base, Mapping):
-            base = {
-                f"{each if isinstance(each, str) else type(each).__name__}": each for each in base
-            }
-        made = {name: make_model(each, self.task, self.random_state) for name, each in base.items()}
-        return made, make_model(
-            "boost" if self.top is None else self.top, self.task, self.random_state
-        )
+        if not isinstance(self.k, Integral) or not 1 <= self.k <= _MOST_K:
+            raise ValueError(f"k must be a whole number from 1 to {_MOST_K}, not {self.k!r}.")
+        base: dict[str, Model] = {}
+        if self.base is not None:
+            named = self.base if isinstance(self.base, Mapping) else _by_name(self.base)
+            base = {name: make_model(m, self.task, self.random_state) for name, m in named.items()}
+        elif table.sites is not None and table.ranks().max() >= 2:
+            base["kriging"] = TraitKriging(self.task, self.k, self.random_state)
+        if self.top is not None:
+            return base, make_model(self.top, self.task, self.random_state)
+        return base, Blend(tuple(base), self.task, self.learning_rate, self.random_state)
+
+    def _learn(self, table: Table, target: Target) -> None:
+        with one_blas_thread():
+            super()._learn(table, target)
+
+    def _learn_held_out(self, table: Table, target: Target) -> Outputs:
+        with one_blas_thread():
+            stacked = self._learn_below_top(table, target)
+            return self.top_.learn_held_out(stacked, target)
+
+    def _infer(self, table: Table) -> Outputs:
+        with one_blas_thread():
+            return super()._infer(table)
+
+    def search_space(self) -> dict[str, list[Any]]:
+        of_base: dict[str, list[Any]] = {"k": [16, 32, 48]} if self.base is None else {}
+        return of_base | ({"learning_rate": [0.04, 0.1]} if self.top is None else {})
 
 
 class HybridRegressor(Regressor, Hybrid):
@@ -97,3 +154,14 @@ class HybridRegressor(Regressor, Hybrid):
 
 class HybridClassifier(Classifier, Hybrid):
     __doc__ = Hybrid.__doc__
+
+
+def _by_name(learners: Any) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for each in learners if isinstance(learners, list | tuple) else [learners]:
+        if isinstance(each, tuple):  # (name, estimator), as scikit-learn's stacks take them
+            name, each = each
+        else:
+            name = each if isinstance(each, str) else type(each).__name__
+        named[f"{name} {len(named) + 1}" if name in named else name] = each
+    return named

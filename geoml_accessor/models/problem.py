@@ -32,6 +32,8 @@ class Problem:
         Splits of those rows, by the scheme's name.
     leaks
         Features that all but determine the target.
+    groups
+        The column whose groups the folds keep whole.
     """
 
     whole: Table
@@ -40,6 +42,7 @@ class Problem:
     target: Target
     schemes: dict[str, list[Split]]
     leaks: list[str]
+    groups: Hashable | None = None
 
     @classmethod
     def read(
@@ -74,7 +77,7 @@ class Problem:
             groups=groups,
             random_state=random_state,
         )
-        return cls(whole, rows, table, outcome, schemes, warn_of_leaks(table, outcome))
+        return cls(whole, rows, table, outcome, schemes, warn_of_leaks(table, outcome), groups)
 
     @property
     def task(self) -> str:

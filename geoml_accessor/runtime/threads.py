@@ -4,12 +4,15 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _this_thread = threading.local()
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
 
 
 def thread_count() -> int:
@@ -41,6 +44,22 @@ def in_threads_lazily(work: Callable[[Item], Result], items: Iterable[Item]) -> 
     share = (_this_thread, "cores", cores // workers)
     with ThreadPoolExecutor(workers, initializer=setattr, initargs=share) as pool:
         yield from pool.map(work, items)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS from starting threads under ours. The last caller to leave lifts the limit."""
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
 
 
 def chunks(n: int, size: int) -> list[slice]:

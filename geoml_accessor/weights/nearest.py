@@ -40,21 +40,30 @@ class NeighbourSearch:
         self._stacked = len(first) < len(coords)
         self.tree = cKDTree(coords[first], leafsize=16, balanced_tree=False, compact_nodes=False)
 
-    def among_rows(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the ``(n, k)`` straight-line distances and rows, nearest first, never itself."""
-        # Searching in tree order keeps each step near the last one in memory.
-        rows = self.tree.indices
-        if self._stacked:
-            rows = np.argsort(np.argsort(rows)[self._place], kind="stable")
-        return self._search(self.coords, rows, k, own=True)
+    @cached_property
+    def tree_order(self) -> np.ndarray:
+        """The rows in an order that keeps near ones together, which suits the processor's cache."""
+        if not self._stacked:
+            return self.tree.indices
+        return np.argsort(np.argsort(self.tree.indices)[self._place], kind="stable")
+
+    def among_rows(self, k: int, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the ``(n, k)`` straight-line distances and rows, nearest first, never itself.
+
+        ``rows`` asks for those rows only.
+        """
+        if rows is None:
+            return self._search(self.coords, self.tree_order, k, np.arange(len(self.coords)))
+        return self._search(self.coords[rows], np.arange(len(rows)), k, rows)
 
     def nearest_to(self, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the same for new points. A point's result does not depend on the others."""
-        return self._search(points, np.arange(len(points)), k, own=False)
+        return self._search(points, np.arange(len(points)), k, None)
 
     def _search(
-        self, points: np.ndarray, order: np.ndarray, k: int, own: bool
+        self, points: np.ndarray, order: np.ndarray, k: int, own_rows: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
+        own = int(own_rows is not None)
         if not 0 < k <= len(self.coords) - own:
             raise ValueError(f"Cannot find {k} neighbours among {len(self.coords)} rows.")
         distances = np.empty((len(points), k))
@@ -70,7 +79,8 @@ class NeighbourSearch:
                     tied = reach[:, need] - reach[:, need - 1] <= self._tolerance
                     rows, reach, places = rows[tied], reach[tied], places[tied]
                 if len(rows):
-                    done, near, picked = self._pick(reach, places, rows if own else None, need)
+                    askers = None if own_rows is None else own_rows[rows]
+                    done, near, picked = self._pick(reach, places, askers, need)
                     distances[rows[done]], found[rows[done]] = near, picked
                     rows, width = rows[~done], 2 * width
 

@@ -65,6 +65,17 @@ def kriging_weights(
     return weights, variance
 
 
+def most_alike(
+    points: np.ndarray, queries: np.ndarray, candidates: np.ndarray, covariance: Covariance, k: int
+) -> np.ndarray:
+    """Return the ``k`` of each query's ``candidates`` that covary with it the most."""
+    if candidates.shape[1] <= k:
+        return candidates
+    alike = np.zeros(candidates.shape)
+    _covary(*_arguments(points, covariance), np.ascontiguousarray(queries), candidates, alike)
+    return np.take_along_axis(candidates, np.argpartition(-alike, k - 1)[:, :k], axis=1)
+
+
 def leave_one_out_gradient(
     points: np.ndarray,
     values: np.ndarray,
@@ -76,8 +87,8 @@ def leave_one_out_gradient(
     """Return the gradient of the mean loss of kriging ``rows`` from their ``neighbours``.
 
     The loss is the negative log density of the errors under Student's t with ``tails`` degrees of
-    freedom. The gradient is with respect to the logarithms of an exponential covariance's
-    parameters, and is returned in their places.
+    freedom. The gradient is with respect to the logarithms of the parameters of an exponential
+    or Matérn covariance, and is returned in their places.
     """
     sills, rates = np.zeros_like(covariance.sills), np.zeros_like(covariance.rates)
     found = np.ascontiguousarray(neighbours, dtype=np.int32)
@@ -122,6 +133,34 @@ def correlate(squared: np.ndarray, family: int) -> None:
         for i in range(len(squared)):
             h = np.sqrt(squared[i])
             squared[i] = (1 + h * (linear + h * square)) * _decay(h)
+
+
+@_compiled
+def _covary(
+    points: np.ndarray,
+    sills: np.ndarray,
+    rates: np.ndarray,
+    nugget: float,
+    family: int,
+    queries: np.ndarray,
+    candidates: np.ndarray,
+    covariances: np.ndarray,
+) -> None:
+    m, k = candidates.shape
+    steps, h = np.zeros((points.shape[1], k)), np.zeros(k)
+    for q in range(m):
+        for i in range(k):
+            for d in range(len(steps)):
+                steps[d, i] = (points[candidates[q, i], d] - queries[q, d]) ** 2
+        for t in range(len(sills)):
+            for i in range(k):
+                h[i] = 0.0
+            for d in range(len(steps)):
+                for i in range(k):
+                    h[i] += rates[t, d] * steps[d, i]
+            correlate(h, family)
+            for i in range(k):
+                covariances[q, i] += sills[t] * h[i]
 
 
 @_compiled
@@ -288,6 +327,7 @@ def _gradient(
     at, matrix = np.zeros((points.shape[1], (k + 1) * LANES)), np.zeros((k + 3, k * LANES))
     used, h, pull = np.zeros(k * LANES), np.zeros(k * LANES), np.zeros(k * LANES)
     w, alpha = np.zeros((k + 1) * LANES), np.zeros((k + 1) * LANES)
+    linear, square = 1.0 * (family >= 3), (family == 4) / 3
     by_lane, diagonal = np.zeros((*rates.shape, LANES)), 0.0
     for first in range(0, m, LANES):
         _gather(points, queries, neighbours, np.int64(first), at, used)
@@ -320,8 +360,8 @@ def _gradient(
                 for cell in range(i * LANES):
                     distance = np.sqrt(h[cell] + 1e-30)
                     share = pull[cell] * _decay(distance)
-                    total += share
-                    h[cell] = share / distance
+                    total += share * (1 + distance * (linear + distance * square))
+                    h[cell] = share * ((1 - linear) / distance + linear + square * (distance - 2))
                 d_sills[t] += sills[t] * total
                 for d in range(len(at)):
                     if rates[t, d] > 0:

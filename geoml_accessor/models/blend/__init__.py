@@ -1,0 +1,1 @@
+"""The top model of the default hybrid."""

@@ -1,0 +1,120 @@
+"""The members of the blend, and what each is shown."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from geoml_accessor.frame.schema import LOCATION
+from geoml_accessor.frame.table import Table
+from geoml_accessor.frame.target import Target
+from geoml_accessor.models.blend.network import FoldNetworks
+from geoml_accessor.models.blend.trees import FoldTrees
+from geoml_accessor.models.kriging.basis import Basis
+from geoml_accessor.runtime.threads import chunks
+from geoml_accessor.validation.splitter import Split
+
+TOP: dict = {}
+XY: dict = {}
+PLAIN: dict = {}
+LEAN = 0.5
+
+
+class Member:
+    """Estimates the standardised target, or for classes ``Target.as_columns()``.
+
+    ``base`` is the mean of the base learners' estimates.
+    """
+
+    def learn(
+        self, table: Table, base: np.ndarray, target: Target, splits: list[Split]
+    ) -> np.ndarray:
+        """Learn, and return each row's estimate from the folds that did not train on it."""
+        raise NotImplementedError
+
+    def predict(self, table: Table, base: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+class TreeMember(Member):
+    """Boosted trees.
+
+    Parameters
+    ----------
+    neighbours, coordinates
+        Whether they see what was made from the neighbours, and the location itself.
+    """
+
+    def __init__(
+        self, neighbours: bool, coordinates: bool, rounds: int, settings: dict[str, Any]
+    ) -> None:
+        self.neighbours = neighbours
+        self.coordinates = coordinates
+        self.rounds = rounds
+        self.settings = settings
+
+    def learn(
+        self, table: Table, base: np.ndarray, target: Target, splits: list[Split]
+    ) -> np.ndarray:
+        local = np.array([LOCATION in each.sources for each in table.features], dtype=bool)
+        self.columns_ = np.flatnonzero(self.neighbours | ~local)
+        self.centre_ = table.sites.centre() if self.coordinates and table.sites else None
+        # Starting from half the base prediction, trees neither rebuild it in steps nor inherit
+        # all its noise.
+        self.lean_ = LEAN if self.neighbours and not target.n_classes else 0.0
+        n = len(table)
+        settings = {
+            "learning_rate": 0.1,
+            "num_leaves": int(np.clip(n**0.5 / 3, 8, 63)),
+            "min_data_in_leaf": int(np.clip(n // 100, 2, 15)),
+            "min_data_in_bin": 1,
+            "min_data_per_group": int(np.clip(n // 50, 5, 100)),
+            "max_bin": 63,
+            "lambda_l2": 2.0,
+            "feature_pre_filter": False,
+            "extra_trees": self.coordinates,
+            "feature_fraction": 0.4 if self.neighbours else 0.6,
+        } | self.settings | (TOP if self.neighbours else XY if self.coordinates else PLAIN)
+        rival = float(np.square(target.as_columns() - base).sum(axis=1).mean())
+        left = replace(target, values=target.values - self.lean_ * base[:, 0])
+        self.trees_, estimates = FoldTrees.learn(
+            self._inputs(table), table.categorical[self.columns_], left, splits, self.rounds, rival, **settings
+        )
+        return self.lean_ * base + estimates
+
+    def predict(self, table: Table, base: np.ndarray) -> np.ndarray:
+        return self.lean_ * base + self.trees_.predict(self._inputs(table))
+
+    def _inputs(self, table: Table) -> np.ndarray:
+        values = table.values if self.neighbours else table.values[:, self.columns_]
+        if self.centre_ is None:
+            return values
+        x, y = table.require_sites("This model").planar(self.centre_).T
+        return np.column_stack([values, x, y, x + y, x - y])
+
+
+class NetworkMember(Member):
+    """Networks that correct the base prediction."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def learn(
+        self, table: Table, base: np.ndarray, target: Target, splits: list[Split]
+    ) -> np.ndarray:
+        observed = target.as_columns()
+        self.basis_ = Basis.learn(table, observed[:, 0])
+        self.networks_, estimates = FoldNetworks.learn(
+            self._inputs(table), observed - base, target.weight, splits, self.seed
+        )
+        # A few rows teach a network mostly noise, so it counts as far as it helped held-out rows.
+        helped = (estimates * (observed - base)).sum() / (np.square(estimates).sum() + 1e-12)
+        self.trust_ = float(np.clip(1.25 * helped, 0, 1))
+        return base + self.trust_ * estimates
+
+    def predict(self, table: Table, base: np.ndarray) -> np.ndarray:
+        return base + self.trust_ * self.networks_.predict(self._inputs(table))
+
+    def _inputs(self, table: Table) -> np.ndarray:
+        parts = (self.basis_.scaled(table[part]) for part in chunks(len(table), 20_000))
+        return np.concatenate([np.clip(2 * part, -4, 4).astype(np.float32) for part in parts])

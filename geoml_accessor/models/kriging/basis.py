@@ -1,0 +1,127 @@
+"""The columns of an additive trend: a line and a broken line for a number, a column a level."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from geoml_accessor.frame.encoding import Encoding
+from geoml_accessor.frame.table import Table
+from geoml_accessor.runtime.sampling import some_rows
+
+# Wider tables keep the features that say most about the target on their own.
+_MOST_COLUMNS = 400
+_MOST_BENT = 40
+
+
+@dataclass(eq=False)
+class Basis:
+    """Expands a table into the trend's columns. Values beyond the training range are held at it.
+
+    Attributes
+    ----------
+    kept
+        The encoded columns that are used.
+    low, high, offset
+        Each one's range, and what is added before its logarithm is taken (NaN for no logarithm).
+    bent, knots
+        For each piece of a broken line, its column and its ``(from, to)``.
+    gappy
+        The table's columns that get a flag for gaps.
+    owner, group
+        For each trend column, its feature, and the set of columns that share its penalty.
+    """
+
+    encoding: Encoding
+    kept: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    offset: np.ndarray
+    mean: np.ndarray
+    scale: np.ndarray
+    bent: np.ndarray
+    knots: np.ndarray
+    gappy: np.ndarray
+    owner: np.ndarray
+    group: np.ndarray
+
+    @classmethod
+    def learn(cls, table: Table, y: np.ndarray) -> Self:
+        rows = some_rows(len(table), 20_000)
+        table, y, n = table[rows], y[rows], len(rows)
+        encoding = Encoding.learn(table)
+        x = encoding.apply(table)
+        spread = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
+        relevance = np.abs((y - y.mean()) @ x) / spread
+        kept = np.argsort(-relevance, kind="stable")[:_MOST_COLUMNS]
+        kept = kept[np.isfinite(spread[kept])]
+        x, numeric = x[:, kept], encoding.levels[kept] < 0
+
+        low, middle, high = np.quantile(x, [0.001, 0.5, 0.999], axis=0).reshape(3, -1)
+        rare = (low == high) | ~numeric
+        low, high = np.where(rare, x.min(axis=0), low), np.where(rare, x.max(axis=0), high)
+        skewed = numeric & (low >= 0) & (x.mean(axis=0) - middle > 0.1 * spread[kept])
+        offset = np.where(skewed, np.where(low > 0, 0, x.mean(axis=0) / 2), np.nan)
+        x = _straightened(x, low, high, offset)
+        mean, scale = x.mean(axis=0), np.where(numeric, 2 * x.std(axis=0), 1)
+        x = (x - mean) / scale
+
+        levels = np.linspace(0, 1, int(np.clip(n ** (1 / 3) / 2, 3, 8)) + 1)
+        levels = np.r_[levels, 0.02, 0.98] if n > 2_000 else levels
+        pieces = []
+        for j in np.flatnonzero(numeric)[:_MOST_BENT]:
+            cuts = np.unique(np.quantile(x[:, j], levels).round(9))
+            pieces += [(j, *ends) for ends in zip(cuts, cuts[1:], strict=False) if len(cuts) > 2]
+        bent, knots = np.hsplit(np.reshape(pieces, (-1, 3)), [1])
+        bent = bent.ravel().astype(int)
+
+        feature = encoding.columns[kept]
+        gappy = feature[numeric][np.isnan(table.values[:, feature[numeric]]).any(axis=0)]
+        owner = np.r_[feature, feature[bent], gappy]
+        kind = np.repeat([0, 1, 2], [len(kept), len(bent), len(gappy)])
+        group = np.unique(3 * owner + kind, return_inverse=True)[1]
+        b = cls(encoding, kept, low, high, offset, mean, scale, bent, knots, gappy, owner, group); b.kind=np.r_[np.where(numeric,0,2),np.ones(len(bent),int),np.full(len(gappy),2)].astype(int); return b
+
+    def scaled(self, table: Table) -> np.ndarray:
+        """Return the features centred, and numbers with a standard deviation of a half."""
+        x = self.encoding.apply(table).take(self.kept, axis=1)
+        return (_straightened(x, self.low, self.high, self.offset) - self.mean) / self.scale
+
+    def expand(self, table: Table) -> np.ndarray:
+        """Return the trend's columns, of which the first are :meth:`scaled`."""
+        x = self.scaled(table)
+        start, end = self.knots.T
+        ramps = np.clip((x.take(self.bent, axis=1) - start) / (2 * (end - start)), 0, 0.5)
+        return np.hstack([x, ramps, np.isnan(table.values[:, self.gappy])])
+
+    def ridge(self, columns: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Return the inverse penalised Gram matrix, with penalties set by the evidence.
+
+        Each group's penalty follows MacKay's (1992) update, drawn towards the typical one, since
+        a few rows say little about any single group.
+        """
+        gram, moment, total = columns.T @ columns, columns.T @ y, y @ y + 1e-12
+        penalty = np.full(self.group.max(initial=0) + 1, 3.0)
+        for _ in range(_EVIDENCE_STEPS):
+            inverse = np.linalg.inv(gram + np.diag(penalty[self.group]))
+            slope = inverse @ moment
+            freedom = np.bincount(self.group, 1 - penalty[self.group] * inverse.diagonal(), 1)
+            unexplained = max(total - slope @ (2 * moment - gram @ slope), 1e-6 * total)
+            noise = unexplained / max(len(y) - freedom.sum(), 1)
+            typical = np.median(noise / penalty) if not KIND else (np.bincount(self.kind, slope**2,3) / (np.bincount(self.kind, 1 - penalty[self.group] * inverse.diagonal(),3) + 1e-9)+1e-9)[np.bincount(self.group, self.kind).astype(int)//np.bincount(self.group)]
+            size = np.bincount(self.group, slope**2, 1) + _POOLING * typical
+            penalty = np.clip(noise * (freedom + _POOLING) / size, 1e-3, 1e6)
+        return inverse
+
+
+_EVIDENCE_STEPS = 6
+_POOLING = 20
+KIND=0
+
+
+def _straightened(
+    x: np.ndarray, low: np.ndarray, high: np.ndarray, offset: np.ndarray
+) -> np.ndarray:
+    x, logged = np.clip(x, low, high), ~np.isnan(offset)
+    x[:, logged] = np.log(x[:, logged] + offset[logged])
+    return x
