@@ -4,6 +4,7 @@ Run ``python benchmarks/maps.py``. It needs the browser set-up of the tests.
 """
 
 import runpy
+import subprocess
 import sys
 import tempfile
 import time
@@ -61,6 +62,17 @@ def beside_explore(name: str, frame: gpd.GeoDataFrame, column: str, path: Path) 
         print(f"{name}, {label}: {path.stat().st_size / 1e6:.2f} MB, built {seconds:.3f} s")
 
 
+def first_call(n: int, path: Path) -> None:
+    """Print the time to build and save in a fresh process, the import of folium included."""
+    fitted_points(n).to_parquet(path.with_suffix(".parquet"))
+    script = (
+        "import sys, time, geopandas, geoml_accessor; f = geopandas.read_parquet(sys.argv[1]);"
+        "t = time.perf_counter(); f.sml.lisa_map().save(sys.argv[2]);"
+        "print(f'{len(f):,} points, first call: built {time.perf_counter() - t:.2f} s')"
+    )
+    subprocess.run([sys.executable, "-c", script, path.with_suffix(".parquet"), path], check=True)
+
+
 if __name__ == "__main__":
     sizes = np.array(sys.argv[1:] or [20_000, 200_000, 1_000_000], dtype=int)
     counties = dataset("ncovr")
@@ -71,3 +83,4 @@ if __name__ == "__main__":
         measure(page, "3,085 counties, LISA", counties.sml.lisa("HR90", weights="queen"), path)
         for n in sizes:
             measure(page, f"{n:,} points, five layers", fitted_points(n), path)
+        first_call(sizes[len(sizes) // 2], path)

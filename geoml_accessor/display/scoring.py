@@ -8,7 +8,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from geoml_accessor.frame.cells import as_numbers
+from geoml_accessor.frame.cells import as_numbers, kind_of
 from geoml_accessor.frame.state import State
 from geoml_accessor.frame.target import Target
 from geoml_accessor.validation.crossfit import Outputs
@@ -84,8 +84,10 @@ def _read_predictions(frame: gpd.GeoDataFrame, mark: str) -> Predictions | None:
     names = [f"sml_{mark}{kind}" for kind in ("resid", "pred", "prob")]
     if not {*names[:2]} <= set(frame.columns):
         return None
-    residual = as_numbers(frame[names[0]])
-    value = as_numbers(frame[names[2] if names[2] in frame.columns else names[1]])
+    cells = frame[names[2] if names[2] in frame.columns else names[1]]
+    if kind_of(cells) != "number":
+        return None
+    residual, value = as_numbers(frame[names[0]]), as_numbers(cells)
     rows = np.flatnonzero(~np.isnan(residual + value))
     observed, value = (value + residual)[rows], value[rows]
     if not len(rows):

@@ -137,6 +137,8 @@ def test_a_panel_shows_its_last_period_with_a_value(long):
     for frame in (long, long.set_index("year"), long.set_geometry(long.centroid)):
         places = Content.read(frame, "v").places
         assert (len(places.geometry), places.periods[places.first]) == (25, "year = 2002")
+    as_typed = long.assign(year=(long["year"] - 1992).astype(str))
+    assert Content.read(as_typed, "v").places.periods == ["year = 9", "year = 10", "year = 11"]
     assert long.sml.map("v", period=2001, static=True).axes[0].get_title("left") == "v, year = 2001"
     with pytest.raises(ValueError, match=r"no period 1999.*'2003'"):
         long.sml.map("v", period=1999)

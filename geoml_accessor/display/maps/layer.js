@@ -35,7 +35,9 @@ function coverView(map, canvas) {
   canvas.height = Math.max(1, ratio * (max.y - min.y));
   const { crs } = map.options;
   const pixel = (at) => crs.transformation.transform(L.point(at, at), crs.scale(map.getZoom()));
-  const slope = pixel(1e7).subtract(pixel(0)).multiplyBy(ratio / 1e7);
+  const slope = pixel(1e7)
+    .subtract(pixel(0))
+    .multiplyBy(ratio / 1e7);
   const shift = pixel(0).subtract(min).multiplyBy(ratio);
   const bounds = L.latLngBounds(map.unproject(min), map.unproject(max));
   return { ax: slope.x, ay: slope.y, bx: shift.x, by: shift.y, ratio, min, bounds };
@@ -48,15 +50,19 @@ function fitView(map, box, beside) {
     if (!container.clientWidth || !container.clientHeight) return false;
     const right = container.clientWidth > 600 ? beside.offsetWidth : 0;
     const single = String(box[0]) === String(box[1]);
-    map.invalidateSize().fitBounds(box.map(([x, y]) => [y, x]), {
-      paddingTopLeft: [50, 15],
-      paddingBottomRight: [right + 25, 25],
-      maxZoom: single ? 14 : undefined,
-      animate: false,
-    });
+    map.invalidateSize().fitBounds(
+      box.map(([x, y]) => [y, x]),
+      {
+        paddingTopLeft: [50, 15],
+        paddingBottomRight: [right + 25, 25],
+        maxZoom: single ? 14 : undefined,
+        animate: false,
+      },
+    );
     return true;
   };
-  if (!fit()) new ResizeObserver((_, observer) => fit() && observer.disconnect()).observe(container);
+  if (!fit())
+    new ResizeObserver((_, observer) => fit() && observer.disconnect()).observe(container);
 }
 
 // Returns a Leaflet outline of one shape.
@@ -68,7 +74,11 @@ function highlight(map, { x, y, kinds, firstPart, firstVertex }, shape, radius) 
     for (let i = firstVertex[part]; i < firstVertex[part + 1]; i++) {
       path.push(map.options.crs.unproject(L.point(x[i], y[i])));
     }
-    marks.push(kinds[part] === POINT ? L.circleMarker(path[0], { ...style, radius }) : L.polyline(path, style));
+    marks.push(
+      kinds[part] === POINT
+        ? L.circleMarker(path[0], { ...style, radius })
+        : L.polyline(path, style),
+    );
   }
   return L.layerGroup(marks);
 }
@@ -83,21 +93,30 @@ function dataLayer(map, data, baseMaps) {
   const hidden = data.themes.map(() => new Set());
   const switches = data.themes.map(() => L.layerGroup());
   let [theme, period] = [0, data.firstPeriod];
-  let rows, order, picture, fields;
+  let rows, scene, picture, fields;
+
+  function arrange() {
+    const { shapes, shape: shapeOf } = rows;
+    const [{ entries }, classOf] = [data.themes[theme], rows.classes[theme]];
+    const order = drawingOrder(classOf, entries, hidden[theme], rows.period, period);
+    const rowsAt = new Int32Array(shapes.firstPart.length);
+    for (let i = 0; i < order.length; i++) rowsAt[shapeOf[order[i]]]++;
+    const points = gatherPoints(shapes, shapeOf, classOf, order);
+    return { shapes, shapeOf, classOf, entries, order, rowsAt, points };
+  }
 
   function draw() {
     if (!rows || !map.hasLayer(overlay)) return;
-    const { entries } = data.themes[theme];
-    order ??= drawingOrder(rows.classes[theme], entries, hidden[theme], rows.period, period);
+    scene ??= arrange();
     const view = coverView(map, canvas);
-    picture = new Picture(canvas, view, rows.shapes, rows.shape, order, rows.classes[theme], entries);
+    picture = new Picture(canvas, view, scene);
     overlay.setBounds(view.bounds);
     legend.box.style.maxHeight = `${Math.max(map.getSize().y - legend.box.offsetTop - 28, 120)}px`;
-    canvas.dataset.drawn = order.length;
+    canvas.dataset.drawn = scene.order.length;
   }
 
   function reorder() {
-    order = null;
+    scene = null;
     draw();
   }
 
@@ -108,24 +127,40 @@ function dataLayer(map, data, baseMaps) {
 
   function point(event) {
     hover.clearLayers();
-    const taken = event.originalEvent.target.closest(".leaflet-control, .leaflet-interactive, .leaflet-popup");
+    const taken = event.originalEvent.target.closest(
+      ".leaflet-control, .leaflet-interactive, .leaflet-popup",
+    );
     if (!picture || !fields?.length || taken || !map.hasLayer(overlay)) return;
-    const pixel = event.layerPoint.add(map.getPixelOrigin()).subtract(picture.min).multiplyBy(picture.ratio);
+    const pixel = event.layerPoint
+      .add(map.getPixelOrigin())
+      .subtract(picture.min)
+      .multiplyBy(picture.ratio);
     const row = picture.find(pixel.x, pixel.y);
     if (row < 0) return;
     event.smlHover?.clearLayers(); // Of two frames on one map, the upper one answers.
     event.smlHover = hover;
     const shape = rows.shape[row];
-    const others = order.reduce((sum, other) => sum + (rows.shape[other] === shape), -1);
+    const others = scene.rowsAt[shape] - 1;
     const lines = data.fields.map(({ title }, i) => [title, fields[i](row)]);
     const direction = event.containerPoint.x < map.getSize().x / 2 ? "right" : "left";
-    const tooltip = L.tooltip(event.latlng, { className: "sml-tooltip", direction, opacity: 1, permanent: true });
+    const tooltip = L.tooltip(event.latlng, {
+      className: "sml-tooltip",
+      direction,
+      opacity: 1,
+      permanent: true,
+    });
     hover.addLayer(highlight(map, rows.shapes, shape, picture.radiusOf(row) / picture.ratio + 2));
     hover.addLayer(tooltip.setContent(tooltipTable(lines, others)));
     tooltip.on("remove", () => tooltip.getElement().remove()); // At once, with no fading.
     const { offsetHeight } = tooltip.getElement();
-    const y = clamp(event.containerPoint.y, offsetHeight / 2 + 4, map.getSize().y - offsetHeight / 2 - 4);
-    tooltip.setLatLng(map.containerPointToLatLng([event.containerPoint.x + (direction === "right" ? 8 : -8), y]));
+    const y = clamp(
+      event.containerPoint.y,
+      offsetHeight / 2 + 4,
+      map.getSize().y - offsetHeight / 2 - 4,
+    );
+    tooltip.setLatLng(
+      map.containerPointToLatLng([event.containerPoint.x + (direction === "right" ? 8 : -8), y]),
+    );
   }
 
   async function load() {
@@ -137,21 +172,43 @@ function dataLayer(map, data, baseMaps) {
     rows = { shapes, shape, period: periodOf, classes };
     draw();
     const labelled = (at) => (row) => data.themes[at].entries[classes[at][row]].label;
-    fields = await Promise.all(data.fields.map((field, i) => ("theme" in field ? labelled(field.theme) : unpackField(field, i === 0))));
+    fields = await Promise.all(
+      data.fields.map((field, i) =>
+        "theme" in field ? labelled(field.theme) : unpackField(field, i === 0),
+      ),
+    );
     canvas.dataset.ready = true;
   }
 
   const controls = [legend];
   if (data.periods.length > 1) {
-    controls.unshift(periodSlider(data.periods, period, (chosen) => { period = chosen; show(); }));
+    controls.unshift(
+      periodSlider(data.periods, period, (chosen) => {
+        period = chosen;
+        show();
+      }),
+    );
   }
   if (switches.length > 1) {
     switches[0].addTo(map);
-    switches.forEach((each, i) => each.on("add", () => { theme = i; show(); }));
-    controls.unshift(chooser(data.themes.map(({ title }) => title), switches, { collapsed: false }));
+    switches.forEach((each, i) =>
+      each.on("add", () => {
+        theme = i;
+        show();
+      }),
+    );
+    controls.unshift(
+      chooser(
+        data.themes.map(({ title }) => title),
+        switches,
+        { collapsed: false },
+      ),
+    );
   }
   if (baseMaps.length) {
-    chooser([...data.baseMaps, "No base map"], [...baseMaps, L.layerGroup()], { position: "topleft" }).addTo(map);
+    chooser([...data.baseMaps, "No base map"], [...baseMaps, L.layerGroup()], {
+      position: "topleft",
+    }).addTo(map);
   }
   overlay.on("add", () => {
     controls.forEach((control) => control.addTo(map));
@@ -161,7 +218,10 @@ function dataLayer(map, data, baseMaps) {
   });
   overlay.on("remove", () => controls.forEach((control) => control.remove()));
   hover.addTo(map);
-  map.on("moveend resize", draw).on("mousemove click", point).on("mouseout movestart", () => hover.clearLayers());
+  map
+    .on("moveend resize", draw)
+    .on("mousemove click", point)
+    .on("mouseout movestart", () => hover.clearLayers());
   load();
   return overlay;
 }

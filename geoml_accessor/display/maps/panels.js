@@ -46,7 +46,12 @@ function periodSlider(periods, first, onChange) {
   const control = panel("sml-periods", "topright");
   const label = element("div", "sml-title", control.box, periods[first]);
   const slider = element("input", "", control.box);
-  Object.assign(slider, { type: "range", max: periods.length - 1, value: first, ariaLabel: "Period" });
+  Object.assign(slider, {
+    type: "range",
+    max: periods.length - 1,
+    value: first,
+    ariaLabel: "Period",
+  });
   slider.oninput = () => {
     label.textContent = periods[slider.value];
     onChange(+slider.value);
@@ -63,6 +68,7 @@ function tooltipTable([first, ...lines], others) {
     element("th", "", line, title);
     element("td", "", line, text);
   }
-  if (others) element("div", "sml-note", box, `and ${others.toLocaleString("en-US")} more at this spot`);
+  if (others)
+    element("div", "sml-note", box, `and ${others.toLocaleString("en-US")} more at this spot`);
   return box;
 }

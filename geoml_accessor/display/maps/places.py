@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 
 from geoml_accessor.display.wording import as_text, counted
+from geoml_accessor.frame.cells import as_dates, as_numbers, kind_of
 from geoml_accessor.frame.names import get_column, listing
 from geoml_accessor.frame.sites import active_geometry
 from geoml_accessor.frame.state import State
@@ -98,9 +99,14 @@ def _distinct_shapes(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
 
 
 def _times(frame: gpd.GeoDataFrame, time: Hashable) -> pd.Series:
-    if time not in frame.columns and time in frame.index.names:
-        return frame.index.get_level_values(time).to_series()
-    return get_column(frame, time)
+    """Return the periods in a type that sorts by time, which text such as "9" and "10" does not."""
+    in_index = time not in frame.columns and time in frame.index.names
+    cells = frame.index.get_level_values(time).to_series() if in_index else get_column(frame, time)
+    if pd.api.types.is_string_dtype(cells) and (kind := kind_of(cells)) in ("number", "date"):
+        return pd.Series(
+            as_numbers(cells) if kind == "number" else as_dates(cells).tz_convert(None)
+        )
+    return cells
 
 
 def _time_column(frame: gpd.GeoDataFrame, rows: np.ndarray, shape: np.ndarray) -> Hashable | None:

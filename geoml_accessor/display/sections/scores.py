@@ -29,8 +29,10 @@ def sections(frame: gpd.GeoDataFrame) -> list[Section]:
     scoring = Scoring(frame)
     scores = scoring.scores
     if scores.empty:
-        unscored = "fit" in State.of(frame).summary
-        return [Section("Scores", ["There are none: the fit had no folds (cv=None)."])] * unscored
+        if "fit" in State.of(frame).summary:
+            return [Section("Scores", ["There are none: no row was held out, as under cv=None."])]
+        lost = "A join or a file dropped the record of the fit, and the columns do not give them."
+        return [Section("Scores", [lost])] if "sml_resid" in frame.columns else []
     blocks: list[Block] = [scores]
     blocks += [
         f"{_MEANINGS.get(name, _OTHER.format(name))} {_verdict(row)}".strip()
