@@ -11,6 +11,7 @@ from pathlib import Path
 # The packages that hold learned state. Nothing that draws, reads or writes is among them.
 _PACKAGES = (
     "frame",
+    "weights",
     "autocorrelation",
     "features",
     "validation",

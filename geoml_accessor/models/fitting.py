@@ -15,8 +15,12 @@ from geoml_accessor.models.base import Model
 from geoml_accessor.models.predicting import final_outputs, prediction_columns
 from geoml_accessor.models.problem import Problem
 from geoml_accessor.models.uncertainty.assessment import Uncertainty
+from geoml_accessor.runtime.sampling import some_rows
 from geoml_accessor.validation.crossfit import HeldOut, Outputs, cross_fit
 from geoml_accessor.validation.scores import residuals, score
+
+# The training rows that explain() compares a row with.
+_BACKGROUND_ROWS = 1_000
 
 
 def fit_frame(
@@ -31,8 +35,8 @@ def fit_frame(
         name: cross_fit(model, table, target, splits, f"{name.capitalize()} folds")
         for name, splits in problem.schemes.items()
     }
-    model.learn(table, target)
-    model.uncertainty_, assessed = Uncertainty.learn(table, target, held_out, coverage)
+    assessed = _learn_final(model, problem, held_out, coverage)
+    model.background_ = table[some_rows(len(table), _BACKGROUND_ROWS, random_state)]
 
     unknown = np.setdiff1d(np.flatnonzero(problem.whole.located), rows)
     final = final_outputs(model, problem.whole[unknown]) if len(unknown) else {}
@@ -59,6 +63,7 @@ def fit_frame(
         "classes": target.classes,
         "features": table.names,
         "left_out": table.left_out,
+        "groups": problem.groups,
         "leaks": problem.leaks,
         "n_rows": n,
         "n_trained": len(rows),
@@ -72,6 +77,21 @@ def fit_frame(
     state = State.of(frame).forget("moran", "cluster", "panel").record("fit", summary, model=model)
     outdated = f"{PREDICTION_COLUMNS}|{LISA_COLUMNS}" + ("|sml_fold" if held_out else "")
     return attach(frame, columns, outdated=outdated, keep=table.names, state=state)
+
+
+def _learn_final(
+    model: Model, problem: Problem, held_out: dict[str, HeldOut], coverage: float
+) -> Outputs:
+    """Train on all rows and attach ``uncertainty_``. Return the tested rows' bounds and index."""
+    table, target, own = problem.table, problem.target, None
+    if not held_out and problem.task == "regression" and getattr(model, "held_out_is_free", False):
+        own = model.learn_held_out(table, target)
+    else:
+        model.learn(table, target)
+    model.uncertainty_, assessed = Uncertainty.learn(table, target, held_out, coverage)
+    if own is not None:
+        model.uncertainty_.calibrate(table, target, own, coverage)
+    return assessed
 
 
 def scheme_summary(problem: Problem, held_out: HeldOut) -> dict[str, Any]:

@@ -11,11 +11,12 @@ import pandas as pd
 from geoml_accessor.frame.encoding import Encoding
 from geoml_accessor.frame.table import Table
 from geoml_accessor.models.uncertainty.distances import NearestRow, mean_distance
+from geoml_accessor.runtime.sampling import some_rows
 from geoml_accessor.runtime.threads import chunks
 from geoml_accessor.validation.crossfit import HeldOut
 from geoml_accessor.validation.splitter import Split
 
-_CHUNK_ROWS = 20_000
+_CELLS_PER_CHUNK = 1_000_000
 _ROWS_FOR_THRESHOLD = 2_000
 
 
@@ -103,7 +104,7 @@ class Area:
         """The largest index inside the area. With no folds, rows are left out one at a time."""
         if self.fence is not None:
             return self.fence / self.mean_distance
-        some = sample_of(len(self.reference), _ROWS_FOR_THRESHOLD)
+        some = some_rows(len(self.reference), _ROWS_FOR_THRESHOLD)
         return _upper_fence(self._nearest(self.reference[some], own=some)) / self.mean_distance
 
     @cached_property
@@ -111,22 +112,15 @@ class Area:
         return NearestRow(self.reference)
 
     def _distances(self, nearest: NearestRow, table: Table, rows: np.ndarray) -> np.ndarray:
-        parts = [
-            nearest(self._scaled(table[rows[part]])) for part in chunks(len(rows), _CHUNK_ROWS)
-        ]
-        return np.concatenate([np.empty(0), *parts])
+        distances = np.empty(len(rows))
+        for part in chunks(len(rows), _CELLS_PER_CHUNK // self.reference.shape[1]):
+            distances[part] = nearest(self._scaled(table[rows[part]]))
+        return distances
 
     def _scaled(self, table: Table) -> np.ndarray:
         if self.encoding is None:
             return table.require_sites("A model with no features").coords
         return self.encoding.apply(table) * self.weights
-
-
-def sample_of(n: int, size: int) -> np.ndarray:
-    """Return up to ``size`` of ``n`` positions, in order, and the same ones each time."""
-    if n <= size:
-        return np.arange(n)
-    return np.sort(np.random.default_rng(0).choice(n, size, replace=False))
 
 
 def _upper_fence(distances: np.ndarray) -> float:

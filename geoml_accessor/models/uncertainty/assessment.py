@@ -10,14 +10,17 @@ from geoml_accessor.frame.columns import spread
 from geoml_accessor.frame.encoding import MOST_LEVELS
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
-from geoml_accessor.models.uncertainty.area import Area, sample_of
+from geoml_accessor.models.uncertainty.area import Area
+from geoml_accessor.models.uncertainty.distances import TREE_COLUMNS
 from geoml_accessor.models.uncertainty.intervals import Intervals, fewest_residuals
+from geoml_accessor.runtime.sampling import some_rows
 from geoml_accessor.validation.crossfit import HeldOut, Outputs
 
-# Multiplications to spend on the index, with folds and without. A billion take about 0.04 s.
-_EFFORT = {True: 1e10, False: 1e9}
+# What the index may cost: multiplications (a billion take about 0.04 s), and rows in a tree.
+_EFFORT_WITH_FOLDS = (1e10, 100_000)
+_EFFORT_WITHOUT = (2e8, 20_000)
 _FEWEST_REFERENCE_ROWS = 1_000
-_TREE_COLUMNS, _TREE_ROWS = 4, 100_000
+_OWN_RESIDUALS = 5_000
 
 
 @dataclass(eq=False)
@@ -32,8 +35,8 @@ class Uncertainty:
         cls, table: Table, target: Target, held_out: Mapping[str, HeldOut], coverage: float
     ) -> tuple[Self, Outputs]:
         """Return it, and the tested rows' ``sml_di``, ``sml_lo`` and ``sml_hi``."""
-        effort = _EFFORT[bool(held_out)]
-        kept = sample_of(len(table), _reference_size(table, effort))
+        effort, tree_rows = _EFFORT_WITH_FOLDS if held_out else _EFFORT_WITHOUT
+        kept = some_rows(len(table), _reference_size(table, effort, tree_rows))
         made = cls(Area.learn(table[kept], most_pairs=effort / 400))
         if not held_out:
             return made, {}
@@ -45,6 +48,15 @@ class Uncertainty:
                 table, target.values, held_out, unlike, coverage
             )
         return made, {**bounds, "sml_di": index}
+
+    def calibrate(self, table: Table, target: Target, own: Outputs, coverage: float) -> None:
+        """Without folds, learn the intervals from predictions that the model held out itself."""
+        rows = some_rows(len(table), _OWN_RESIDUALS)
+        n = len(rows)
+        held_out = HeldOut(n, [(rows[:0], np.arange(n))], [{"value": own["value"][rows]}])
+        self.intervals, _ = Intervals.learn(
+            table[rows], target.values[rows], {"own": held_out}, np.zeros(n), coverage
+        )
 
     def apply(self, table: Table, outputs: Outputs) -> Outputs:
         """Return the same outputs for new rows, given the model's."""
@@ -86,9 +98,9 @@ class Uncertainty:
         return index / max(self.area.threshold, 1e-6)
 
 
-def _reference_size(table: Table, effort: float) -> int:
+def _reference_size(table: Table, effort: float, tree_rows: int) -> int:
     """Return how many training rows the index can afford to compare each row with."""
     width = sum(min(len(feature.levels), MOST_LEVELS) or 1 for feature in table.features)
-    if width <= _TREE_COLUMNS:
-        return _TREE_ROWS
+    if width <= TREE_COLUMNS:
+        return tree_rows
     return max(int(effort / len(table) / (width + 10)), _FEWEST_REFERENCE_ROWS)

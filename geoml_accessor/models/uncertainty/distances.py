@@ -4,34 +4,40 @@ from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 from geoml_accessor.runtime.threads import chunks, in_threads
 
-_CELLS_PER_BLOCK = 250_000
+TREE_COLUMNS = 4
+"""With no more columns than this, a search hardly slows as rows are added."""
+
+_CELLS_PER_BLOCK = 120_000
 _FEWEST_PARTNERS = 20
 
 
 class NearestRow:
-    """The distance from any point to the nearest of some rows.
+    """The exact distance from any point to the nearest of some rows.
 
-    Only the distance is asked for, so ties need no breaking. A KD-tree serves few columns, and
-    matrix products serve many, where a tree would visit most rows anyway.
+    Only the distance is asked for, so ties need no breaking. A KD-tree serves rows that lie in few
+    dimensions, and matrix products serve the rest, of which a tree would visit too many.
     """
 
     def __init__(self, rows: np.ndarray) -> None:
         self.rows = rows
+        self._tree = cKDTree(rows, 32, balanced_tree=False) if _suits_a_tree(rows) else None
 
     def __call__(self, points: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
         """Return the distances. ``own`` says which row each point is, to leave that one out."""
-        n, width = self.rows.shape
-        if width <= 4 or 2**width * 200 < n:
-            tree, k = self._tree, [1 if own is None else 2]
-            parts = in_threads(
-                lambda part: tree.query(points[part], k)[0], chunks(len(points), 8192)
-            )
-            return np.concatenate([np.empty((0, 1)), *parts])[:, 0]
         found = np.empty(len(points))
-        for part in chunks(len(points), max(_CELLS_PER_BLOCK // n, 32)):
+        if self._tree is not None:
+            query, k = self._tree.query, [1 if own is None else 2]
+
+            def search(part: slice) -> None:
+                found[part] = query(points[part], k)[0][:, 0]
+
+            in_threads(search, chunks(len(points), 2_000))
+            return found
+        for part in chunks(len(points), max(_CELLS_PER_BLOCK // len(self.rows), 32)):
             # |row|² - 2 row·point ranks the rows as their distances do.
             ranks = np.column_stack([points[part], np.ones(part.stop - part.start)]) @ self._lifted
             if own is not None:
@@ -40,12 +46,19 @@ class NearestRow:
         return found
 
     @cached_property
-    def _tree(self) -> cKDTree:
-        return cKDTree(self.rows, balanced_tree=False, compact_nodes=False)
-
-    @cached_property
     def _lifted(self) -> np.ndarray:
         return np.vstack([-2 * self.rows.T, np.square(self.rows).sum(axis=1)])
+
+
+def _suits_a_tree(rows: np.ndarray) -> bool:
+    """A tree's work follows the share of rows within twice the distance to the nearest one."""
+    if rows.shape[1] <= TREE_COLUMNS or len(rows) < 2_000:
+        return rows.shape[1] <= TREE_COLUMNS
+    shares = []
+    for probe in rows[:: len(rows) // 16]:
+        distances = cdist([probe], rows)[0]
+        shares.append(np.mean(distances < 2 * np.partition(distances, 1)[1]))
+    return bool(np.mean(shares) < 0.01)
 
 
 def mean_distance(rows: np.ndarray, most_pairs: float) -> float:

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 
 from geoml_accessor.frame.table import Table
-from geoml_accessor.models.uncertainty.area import sample_of
 from geoml_accessor.models.uncertainty.regions import far_error, stand_in_residuals
 from geoml_accessor.models.uncertainty.scale import Scale
 from geoml_accessor.models.uncertainty.surroundings import Surroundings
+from geoml_accessor.runtime.sampling import some_rows
 from geoml_accessor.validation.crossfit import HeldOut, Outputs
 
 _CALIBRATION_ROWS = 10_000
@@ -100,7 +100,7 @@ class Intervals:
         outputs = {key: outputs[key][tested] for key in ("value", "spread") if key in outputs}
         residuals, coords = values[tested] - outputs["value"], coords[tested]
         groups = _groups(first.folds()[tested])
-        sample = sample_of(len(tested), _CALIBRATION_ROWS)
+        sample = some_rows(len(tested), _CALIBRATION_ROWS)
         others = {group: sample[groups[sample] != group] for group in np.unique(groups)}
 
         def surroundings(rows: np.ndarray) -> Surroundings:
