@@ -88,7 +88,9 @@ def _between_shapes(
     (shapes, asked), (others, segments) = outline(own), outline(layer)
     tree, turns = shapely.STRtree(shapes), [others]
     if spherical and shapely.total_bounds(np.concatenate([shapes, others]))[2] > 180:
-        turns += [shapely.transform(others, lambda xy, x=x: xy + [x, 0]) for x in (-360, 360)]
+        turns += [
+            shapely.transform(others, lambda xy, x=x: np.add(xy, [x, 0])) for x in (-360, 360)
+        ]
     found, row = np.hstack([tree.query(each, predicate="intersects") for each in turns])
     touching = np.array(np.divmod(np.unique(row * len(others) + found), len(others)))
     return nearest_and_count(asked, segments, touching, len(shapes), reach)

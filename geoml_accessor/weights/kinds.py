@@ -56,7 +56,7 @@ class Kind:
     def build(
         self, frame: gpd.GeoDataFrame, rows: np.ndarray, sites: Sites
     ) -> tuple[sparse.csr_array, str]:
-        """Return the weights among the frame's ``rows``, which lie at ``sites``, and their words."""
+        """Return the weights among the frame's ``rows``, at ``sites``, and a description."""
         if self.kind in ("queen", "rook"):
             shapes = frame.geometry.to_numpy()[rows]
             return contiguity(shapes, rook=self.kind == "rook"), f"{self.kind} contiguity"
