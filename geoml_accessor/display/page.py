@@ -78,8 +78,6 @@ def _elements(block: Any) -> Iterator[str]:
 
 def _table(table: pd.DataFrame) -> str:
     written = _written(table)
-    if written.index.name is not None and list(written.columns.names) == [None]:
-        written = written.rename_axis(index=None, columns=written.index.name)
     # Not to_html's own limit on the width of cells, which is a global option.
     with pd.option_context("display.max_colwidth", None):
         html = f'<div class="sml-table">{written.to_html(border=0, justify="right")}</div>'
@@ -94,7 +92,9 @@ def _written(table: pd.DataFrame) -> pd.DataFrame:
     for position, (_, cells) in enumerate(table.items()):
         if cells.dtype.kind in "iuf":
             written.isetitem(position, _column(cells))
-    return written.where(table.notna(), "n/a")
+    if table.index.name is not None and list(table.columns.names) == [None]:  # One header line.
+        written = written.rename_axis(index=None, columns=table.index.name)
+    return written.where(table.notna().to_numpy(), "n/a")
 
 
 def _column(cells: pd.Series) -> list[str]:
