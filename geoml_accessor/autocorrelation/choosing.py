@@ -56,11 +56,15 @@ class ChosenK:
         search = NeighbourSearch(sites.coords[rows], lambda: frame_contents(frame, rows))
         distances, found = search.among_rows(sizes[-1])
         centred, total, scores = values - values.mean(), np.zeros(len(rows)), []
+        tied = (np.diff(distances, axis=1) <= resolution(search.coords)).any(axis=0)
         for size in range(1, sizes[-1] + 1):
             total += centred[found[:, size - 1]]
             if size in sizes:
+                # Where the cut falls within a tie, only a search for this k settles it fairly.
+                again = size < sizes[-1] and tied[size - 1]
+                lag = centred[search.among_rows(size)[1]].mean(axis=1) if again else total / size
                 reach = float(sites.to_ground(np.median(distances[:, size - 1])))
-                row = _scores(values, centred, total / size)
+                row = _scores(values, centred, lag)
                 scores.append({"k": size, **row, "median_distance": reach})
         table, method = pd.DataFrame(scores), "rmse" if method == "error" else method
         loss = (-table[method] if method == "correlation" else table[method]).fillna(np.inf)

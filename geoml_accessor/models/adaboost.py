@@ -17,7 +17,8 @@ from geoml_accessor.validation.crossfit import Outputs
 class AdaBoost(Model):
     """Trees in turn, each on a resample that favours the rows that the earlier ones got wrong.
 
-    A number is the trees' weighted median, and a probability their weighted mean.
+    A number is the trees' weighted median. A probability is half their weighted vote and half
+    their leaves' class shares, since votes alone give most rows 0 for a rare class.
 
     Parameters
     ----------
@@ -32,7 +33,7 @@ class AdaBoost(Model):
 
     Examples
     --------
-    >>> from geoml_accessor.models import AdaBoostRegressor
+    >>> from geoml_accessor.models.adaboost import AdaBoostRegressor
     >>> houses.sml.fit(AdaBoostRegressor(20), "median_house_value", cv=None).sml.model
     AdaBoostRegressor(n_estimators=20)
     """
@@ -82,7 +83,9 @@ class AdaBoost(Model):
     def _infer(self, table: Table) -> Outputs:
         votes = self.trees_.value[self.trees_.leaves(self.encoding_.apply(table))]
         if self.task == "classification":
-            return {"value": as_value(np.average(votes, axis=1, weights=self.says_), self.task)}
+            won = votes > 0.5 if votes.shape[2] == 1 else votes == votes.max(axis=2, keepdims=True)
+            mean = np.average((votes + won) / 2, axis=1, weights=self.says_)
+            return {"value": as_value(mean, self.task)}
         order = np.argsort(votes[:, :, 0], axis=1)
         middle = (np.cumsum(self.says_[order], axis=1) >= self.says_.sum() / 2).argmax(axis=1)
         rows = np.arange(len(table))

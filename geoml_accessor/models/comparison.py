@@ -81,7 +81,9 @@ def _scores(
     left = residuals(problem.target, held_out.pooled()["value"])
     moran = {"moran_i": math.nan, "moran_p": math.nan}
     known = left[~np.isnan(left)]
-    if np.ptp(known) > resolution(known):  # A perfect model leaves no pattern to test.
+    if np.ptp(known) > resolution(
+        problem.target.values
+    ):  # A perfect model leaves no pattern to test.
         sample = Sample.of("residuals", spread(left, problem.rows, len(problem.whole)), neighbours)
         test = global_moran(sample, permutations=0)
         moran = {"moran_i": test.I, "moran_p": test.p_value}

@@ -30,7 +30,8 @@ class Forest(Model):
         The columns tried at each split: a number, a share, ``"sqrt"`` or ``"log2"``. By default
         half of them for regression and the square root for classes.
     min_samples_leaf, max_depth
-        The least rows in a leaf, and the most levels in a tree.
+        The least rows in a leaf, and the most levels in a tree. By default a leaf needs one row
+        for each 100,000 training rows, which bounds the memory.
     coordinates
         Whether location is a feature.
     random_state
@@ -54,7 +55,7 @@ class Forest(Model):
         self,
         n_estimators: int = 100,
         max_features: float | str | None = None,
-        min_samples_leaf: int = 1,
+        min_samples_leaf: int | None = None,
         max_depth: int | None = None,
         coordinates: bool = True,
         random_state: int = 0,
@@ -90,7 +91,8 @@ class Forest(Model):
         check_positive(self, "n_estimators", "min_samples_leaf", "max_depth")
         self.encoding_ = learn_encoding(self, table)
         grower, columns = Grower.of(self.encoding_.apply(table)), target.as_columns()
-        limits = (self._tries(len(grower.ranks)), self.min_samples_leaf, self.max_depth)
+        leaf = self.min_samples_leaf or math.ceil(len(table) / 100_000)
+        limits = (self._tries(len(grower.ranks)), leaf, self.max_depth)
         weight = 1.0 if target.weight is None else target.weight
 
         def grow(number: int) -> Trees:

@@ -101,9 +101,10 @@ def _grow(
         if not mixed or end - start < 2 * min_leaf or depth >= max_depth:
             continue
 
-        best, chosen, cut, tried = -1.0, -1, 0, 0
+        best, chosen, cut = -1.0, -1, 0
         for drawn in range(p):
-            if tried >= max_features and chosen >= 0:
+            # Every feature that tells two rows apart does it equally well.
+            if chosen >= 0 and (drawn >= max_features or end - start == 2):
                 break
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             other = drawn + (np.int64(state >> np.uint64(33)) * (p - drawn) >> 31)
@@ -113,9 +114,8 @@ def _grow(
             for i in range(start, end):
                 keys[i] = key = np.int64(ranks[j, rows[i]])
                 low, high = min(low, key), max(high, key)
-            if low == high:  # A constant feature does not use up a try.
+            if low == high:
                 continue
-            tried += 1
             step, filled = (_BUCKETS << 32) // (high - low + 1), 0
             for i in range(start, end):
                 b = (keys[i] - low) * step >> 32
@@ -123,22 +123,25 @@ def _grow(
                 counts[b] += 1
                 buckets[b, 0] += terms[i, 0]
                 buckets[b, 1] += terms[i, 1]
-                for c in range(2, width):
-                    buckets[b, c] += terms[i, c]
-            count = 0
-            for c in range(width):
+                if width > 2:
+                    for c in range(2, width):
+                        buckets[b, c] += terms[i, c]
+            count, mass, first, whole = 0, 0.0, 0.0, sums[node, 0]
+            for c in range(2, width):
                 left[c] = 0.0
             while filled:
                 b = trailing_zeros(filled)
-                filled &= filled - 1
+                filled ^= 1 << b
                 count += counts[b]
-                left[0] += buckets[b, 0]
-                counts[b], buckets[b, 0], gap = 0, 0.0, 0.0
-                for c in range(1, width):
-                    left[c] += buckets[b, c]
-                    buckets[b, c] = 0.0
-                    gap += (left[c] * sums[node, 0] - sums[node, c] * left[0]) ** 2
-                gain = gap / (left[0] * (sums[node, 0] - left[0]))
+                mass, first = mass + buckets[b, 0], first + buckets[b, 1]
+                counts[b], buckets[b, 0], buckets[b, 1] = 0, 0.0, 0.0
+                gap = (first * whole - sums[node, 1] * mass) ** 2
+                if width > 2:  # One target is the usual case, and is much faster without the loop.
+                    for c in range(2, width):
+                        left[c] += buckets[b, c]
+                        buckets[b, c] = 0.0
+                        gap += (left[c] * whole - sums[node, c] * mass) ** 2
+                gain = gap / (mass * (whole - mass))
                 # The margin keeps rounding, and so the target's units, from settling ties.
                 if gain > best and min_leaf <= count <= end - start - min_leaf:
                     best, chosen = gain * (1 + 1e-9), j

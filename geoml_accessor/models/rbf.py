@@ -161,5 +161,9 @@ def _stretch(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return np.log(total) + _PRIOR * gap @ gap / n, 4 * slope / total + 2 * _PRIOR * gap / n
 
     bounds = np.c_[start - 4, start + 4]
-    found = minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": 15})
-    return np.exp(found.x.round(3))
+    # Wide bumps find the trends, but are blind to the fine patterns that narrow ones find.
+    tries = [
+        minimize(loss, start + narrower, jac=True, bounds=bounds, options={"maxiter": 15})
+        for narrower in (0, 1)
+    ]
+    return np.exp(min(tries, key=lambda found: found.fun).x.round(3))

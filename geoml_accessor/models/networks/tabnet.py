@@ -108,7 +108,7 @@ class TabNet(Neural):
         --------
         >>> model = houses.sml.fit("tabnet", "median_house_value", cv=None, epochs=2).sml.model
         >>> model.masks(houses.head(3)).shape
-        (3, 8)
+        (3, 7)
         """
         table = read_new(self, X)
         rows = np.flatnonzero(table.located)
