@@ -1,6 +1,6 @@
 """cluster() and scan() beside R's figures, pygeoda and scikit-learn, from frame to column.
 
-python benchmarks/clustering.py [reference] [regions] [large] [libraries] [scan] [first]
+python benchmarks/clustering.py [reference] [regions] [large] [libraries] [level] [scan] [first]
 """
 
 import resource
@@ -95,7 +95,7 @@ def libraries() -> None:
         )
 
 
-def scan() -> None:
+def level() -> None:
     from geoml_accessor.frame.sites import Sites
 
     rng, counties = np.random.default_rng(0), dataset("nc_sids")
@@ -113,8 +113,11 @@ def scan() -> None:
             planted = np.argsort(np.argsort(np.linalg.norm(coords - centre, axis=1))) < 8
             hits.append((run(1 + 1.5 * planted) & planted).any())
         print(f"scan, {model}: {alarms:.1%} of noise maps flagged, {np.mean(hits):.0%} of planted")
+
+
+def scan() -> None:
     murders = dataset("ncovr").eval("cases = HC90 // 1")
-    print(f"scan on ncovr: {timed(lambda: murders.sml.scan('cases', 'PO90'))[0]:.2f} s")
+    print(f"scan on ncovr: {timed(lambda: murders.sml.scan('cases', 'PO90'), 2)[0]:.2f} s")
 
 
 def first() -> None:
@@ -127,6 +130,8 @@ def first() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (reference, large, regions, libraries, scan, first)}
+    parts = {
+        part.__name__: part for part in (reference, large, regions, libraries, level, scan, first)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

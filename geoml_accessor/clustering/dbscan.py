@@ -35,7 +35,7 @@ def dbscan(rows: ClusterRows, *, radius: float | None = None, min_samples: int =
     check_count("min_samples", min_samples)
     if radius is None:
         norm = _default_reach(rows.points, min_samples, rows.space.p)
-        radius = float(rows.space.to_distance(np.array(norm)))
+        radius = float(rows.space.to_distance(norm))
     check_radius(radius)
     reach = DensityReach(rows.space.to_norm(radius) + _slack(rows), rows.space.p)
     return _grow(reach, rows, min_samples, {"radius": radius})
@@ -58,7 +58,7 @@ def st_dbscan(
     check_radius(radius)
     if dated and isinstance(window, str | timedelta | np.timedelta64):
         window = pd.Timedelta(window) / pd.Timedelta(days=1)
-    if not isinstance(window, Real) or not 0 <= window < np.inf:
+    if not isinstance(window, Real) or not 0 <= float(window) < np.inf:
         raise ValueError(
             'window must be a span such as "7D" for dates, or else a number of 0 or more in the '
             f"time column's units. It is {window!r}."

@@ -42,9 +42,9 @@ def kmeans(
     return divide
 
 
-def spatial_kmeans(rows: ClusterRows, *, weights: Any = None, k: int = 8) -> Divider:
+def spatial_kmeans(rows: ClusterRows, *, weights: Any = None, k: int | None = None) -> Divider:
     """k-means on each row's mean with its neighbours (after Alexandrov and Kobarg 2011)."""
-    links, description = rows.neighbours(weights, k)
+    links, description = rows.neighbours(weights, min(8, len(rows) - 2) if k is None else k)
     counts = np.diff(links.indptr)
     # A row counts as much as its average neighbour.
     own = np.where(counts > 0, links.sum(axis=1) / np.maximum(counts, 1), 1)

@@ -7,6 +7,7 @@ from geoml_accessor.clustering.rows import ClusterRows, check_count
 from geoml_accessor.clustering.rules import NearestCentre
 from geoml_accessor.runtime.extras import require
 from geoml_accessor.runtime.threads import chunks, in_threads
+from geoml_accessor.weights.nearest import distinct_places
 
 MOST_ROWS = 30_000
 _CELLS_PER_CHUNK = 1_000_000
@@ -30,10 +31,12 @@ def clara(rows: ClusterRows, *, samples: int = 5, sample_size: int = 1_000) -> D
     """PAM on samples, each holding the best medoids so far, judged on all rows."""
     check_count("samples", samples)
     check_count("sample_size", sample_size, 2)
+    different = distinct_places(rows.points)[0]
 
     def divide(n_clusters: int) -> Partition:
         rng, tried = np.random.default_rng(rows.random_state), []
-        size, medoids = min(max(sample_size, 40 + 2 * n_clusters), len(rows)), np.zeros(0, int)
+        size = min(max(sample_size, 40 + 2 * n_clusters), len(rows))
+        medoids = different[:n_clusters]  # A sample alone might hold too few different rows.
         for _ in range(samples):
             some = np.union1d(medoids, rng.choice(len(rows), size, replace=False))
             rows[some].limit(MOST_ROWS, "a sample", "memory", "a smaller sample_size")

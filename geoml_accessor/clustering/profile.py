@@ -12,7 +12,6 @@ from geoml_accessor.clustering.quality import (
     separation,
 )
 from geoml_accessor.clustering.rows import ClusterRows
-from geoml_accessor.frame.schema import Feature
 from geoml_accessor.frame.sites import Sites
 
 
@@ -31,8 +30,8 @@ def describe(rows: ClusterRows, labels: np.ndarray) -> dict[str, Any]:
         ("silhouette", _known_means(widths, labels[some], len(sizes))),
         ("inertia", within),
     ]
-    for feature, values in zip(rows.table.features, rows.table.values.T, strict=True):
-        profile.append((feature.name, _typical(feature, values, labels, len(sizes))))
+    for column, name in enumerate(rows.table.names):
+        profile.append((name, _typical(rows, column, labels, len(sizes))))
     if rows.space.encoding is None:
         centres = Sites(cluster_means(rows.sites.coords, labels), rows.sites.crs).points()
         profile += [("x", centres.x.to_numpy()), ("y", centres.y.to_numpy())]
@@ -45,12 +44,17 @@ def describe(rows: ClusterRows, labels: np.ndarray) -> dict[str, Any]:
     return {"scores": scores, "profile": profile, "n_scored": len(some)}
 
 
-def _typical(feature: Feature, values: np.ndarray, labels: np.ndarray, n_clusters: int) -> Any:
-    """Return each cluster's mean, mean date or commonest label."""
+def _typical(rows: ClusterRows, column: int, labels: np.ndarray, n_clusters: int) -> Any:
+    """Return each cluster's mean, mean date or commonest label as it was typed."""
+    feature, values = rows.table.features[column], rows.table.values[:, column]
     if feature.kind == "category":
+        levels = np.nan_to_num(values, nan=-1).astype(int)
         counts = np.zeros((n_clusters, len(feature.levels) + 1))
-        np.add.at(counts, (labels, np.nan_to_num(values, nan=-1).astype(int)), 1)
-        return [(*feature.levels, None)[level] for level in counts.argmax(axis=1)]
+        np.add.at(counts, (labels, levels), 1)
+        example = np.zeros(counts.shape[1], dtype=int)
+        example[levels] = rows.positions
+        cells = next(cells for name, cells in rows.frame.items() if str(name) == feature.name)
+        return cells.iloc[example[counts.argmax(axis=1)]].to_numpy(object, na_value=None)
     means = _known_means(values, labels, n_clusters)
     if feature.kind == "date":
         return np.datetime_as_string(np.round(means * 1440).astype("datetime64[m]")).tolist()

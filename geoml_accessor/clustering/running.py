@@ -20,7 +20,7 @@ from geoml_accessor.frame.columns import spread
 from geoml_accessor.frame.names import check_option
 from geoml_accessor.weights.nearest import distinct_places
 
-_ROWS_FOR_CHOICE = 3_000
+_ROWS_FOR_CHOICE = {"silhouette": 3_000, "bic": 3_000, "gap": 1_000}
 
 
 def cluster_frame(
@@ -93,7 +93,7 @@ def _choose(
     max_clusters: int,
 ) -> tuple[Partition, dict[str, Any]]:
     divide = prepare(rows)
-    some = rows[rows.sample(_ROWS_FOR_CHOICE)] if method.sampled else rows
+    some = rows[rows.sample(_ROWS_FOR_CHOICE[criterion])] if method.sampled else rows
     most = max(min(max_clusters, _check_variety(some, 2, method.joint), len(some) // 2), 2)
     counts = range(2 if criterion == "silhouette" else 1, most + 1)
     on_some = prepare(some) if len(some) < len(rows) else divide

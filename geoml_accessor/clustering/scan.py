@@ -61,9 +61,9 @@ def scan_frame(
 
     peopled = people > 0
     first, place = distinct_places(rows.sites.coords[peopled])
-    sums = (np.bincount(place, each[peopled]) for each in (counts, people))
+    counts, people = (np.bincount(place, each[peopled]) for each in (counts, people))
     windows = ScanWindows(
-        rows.sites[peopled][first], *sums, max_share, radius, model == "bernoulli"
+        rows.sites[peopled][first], counts, people, max_share, radius, model == "bernoulli"
     )
     null = np.sort(windows.null_maxima(permutations, random_state))
     found: list[dict[str, Any]] = []
@@ -192,10 +192,13 @@ class ScanWindows:
         taken = np.zeros(len(self.sites), dtype=bool)
         data = self.counts, self.population, taken, self.most, self.bernoulli
         cases, people = self.counts.sum(), self.population.sum()
+
+        def best_ratios(centres: slice) -> np.ndarray:
+            near, closes, _ = self.around(centres)
+            return best_windows(near, closes, *data)[0]
+
         # Taking places only lowers a centre's best ratio, so old values serve as upper bounds.
-        bounds = np.concatenate(
-            in_threads(lambda part: best_windows(*self.around(part)[:2], *data)[0], self.parts)
-        )
+        bounds = np.concatenate(in_threads(best_ratios, self.parts))
         while bounds[centre := int(bounds.argmax())] > 0:
             near, closes, apart = self.around(slice(centre, centre + 1))
             (ratio,), (size,) = best_windows(near, closes, *data)

@@ -1,7 +1,7 @@
 """Where rows are placed for clustering, such that each metric is a plain p-norm there."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -85,7 +85,7 @@ class ClusterSpace:
         """Return the norm between each point of ``left`` and each of ``right``."""
         return cdist(left, right, "minkowski", p=self.p)
 
-    def to_distance(self, norms: np.ndarray) -> np.ndarray:
+    def to_distance(self, norms: Any) -> Any:
         """Turn norms into the metric's distances. On the sphere these run along the ground."""
         if self.metric == "cosine":
             return norms**2 / 2

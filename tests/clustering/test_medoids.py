@@ -21,6 +21,11 @@ def test_clara_comes_close_to_pam_from_samples(field):
     assert 1 <= clara.details["mean_distance"] / pam.details["mean_distance"] < 1.02
 
 
+def test_clara_finds_rows_too_rare_for_a_sample(points):
+    frame = points([[0, 0]] * 3_000 + [[1, 0], [2, 0]])
+    assert frame.sml.cluster("clara", n_clusters=3, sample_size=50)["sml_clust"].nunique() == 3
+
+
 def test_distances_run_along_the_ground(points):
     found = points([[0, 0], [60, 0], [120, 0]], 4326).sml.cluster("pam", n_clusters=1)
     assert found["sml_medoid"].tolist() == [False, True, False]

@@ -8,7 +8,7 @@ from geoml_accessor.display.sections.clustering import sections
 
 def test_the_profile_is_in_the_columns_own_units(houses):
     frame = houses.rename(columns={"median_income": "rows"})
-    frame["age"] = np.where(frame["housing_median_age"] > 30, "old", "new")
+    frame["age"] = np.where(frame["housing_median_age"] > 30, "Old", "NEW")
     found = frame.sml.cluster("kmeans", ["rows", "age"], 3)
     report, groups = found.sml.cluster_report(), found.groupby("sml_clust")
     assert report.profile.iloc[:, 0].tolist() == groups.size().tolist()

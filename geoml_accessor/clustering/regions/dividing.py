@@ -140,7 +140,9 @@ class RegionUnits:
 
     @property
     def _floor_text(self) -> str:
-        return f"at least {self.min_size:,g} " + (f"of {self.size!r}" if self.size else "rows")
+        return f"at least {self.min_size:,g} " + (
+            "rows" if self.size is None else f"of {self.size!r}"
+        )
 
     def _check(self, n_regions: int) -> None:
         """Refuse what no tree could give."""
