@@ -48,10 +48,12 @@ def test_unseen_rows_are_covered(uneven, coverage, cv):
 def test_width_follows_the_noise_and_beats_a_constant_one(uneven):
     fitted = uneven(3000, 0).sml.fit(Ridge(), "y", cv="random")
     found = fitted.sml.predict(uneven(3000, 1))
+    constant = fitted["sml_resid"].abs().quantile(0.9)
+    by_constant = (found["y"] - found["sml_pred"]).abs() <= constant
     for noisy in (found["a"] > 0.5, found.geometry.x > 507_000):
         assert width(found[noisy]).mean() > 1.4 * width(found[~noisy]).mean()
-        assert covered(found[noisy]) > 0.83
-    assert width(found).mean() < 0.95 * 2 * fitted["sml_resid"].abs().quantile(0.9)
+        assert covered(found[noisy]) > by_constant[noisy].mean()
+    assert width(found).mean() < 0.95 * 2 * constant
 
 
 def test_a_models_own_spread_is_used(field):

@@ -1,0 +1,62 @@
+"""Coverage and width of 90% intervals, on unseen rows and in held-out regions.
+
+python benchmarks/intervals.py [--model boost] [--rows 3000] [--regions 3] [data sets]
+"""
+
+import argparse
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from timing import dataset
+
+from geoml_accessor.validation import Holdout, SpatialKMeans
+
+# The target, whether it is logged, and the columns that leak it or are ids.
+DATA = {
+    "california": ("median_house_value", False, []),
+    "lucas": ("price", True, ["avalue"]),
+    "king_county": ("price", True, ["id", "zipcode"]),
+    "ames": ("Sale_Price", True, []),
+    "berlin": ("price", True, []),
+    "elect80": ("pc_turnout", False, ["FIPS"]),
+}
+
+
+def trial(frame: gpd.GeoDataFrame, split: Any, model: str, cv: str) -> dict[str, float]:
+    """Fit on one part, and score the other beside constant-width conformal intervals."""
+    fitted = frame.iloc[split[0]].sml.fit(model, "y", cv=cv)
+    found = fitted.sml.predict(frame.iloc[split[1]])
+    constant = fitted["sml_resid"].abs().quantile(0.9, interpolation="higher")
+    return {
+        "covered": found["y"].between(found["sml_lo"], found["sml_hi"]).mean(),
+        "constant covered": (found["y"] - found["sml_pred"]).abs().le(constant).mean(),
+        "width ratio": (found["sml_hi"] - found["sml_lo"]).mean() / (2 * constant),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(DATA))
+    parser.add_argument("--model", default="kriging_boost")
+    parser.add_argument("--rows", type=int, default=10**6, help="the most rows to use")
+    parser.add_argument("--regions", type=int, default=5, help="how many of 5 to hold out in turn")
+    parser.add_argument("--cv", default="random")
+    options = parser.parse_args()
+    for name in options.names:
+        target, logged, leaks = DATA[name]
+        frame = dataset(name).drop(columns=leaks).rename(columns={target: "y"})
+        frame = frame.sample(min(options.rows, len(frame)), random_state=0)
+        frame["y"] = np.log(frame["y"]) if logged else frame["y"]
+        splits = {"unseen rows": next(Holdout(random_state=1).split(frame))}
+        regions = list(SpatialKMeans(random_state=1).split(frame))[: options.regions]
+        splits |= {f"region {number}": split for number, split in enumerate(regions)}
+        rows = {
+            key: trial(frame, split, options.model, options.cv) for key, split in splits.items()
+        }
+        print(name, pd.DataFrame(rows).T.round(3), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
