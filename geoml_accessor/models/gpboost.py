@@ -13,15 +13,17 @@ from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Classifier, Model, Regressor
 from geoml_accessor.models.columns import as_value, check_positive
+from geoml_accessor.models.kriging.kernel import Covariance, kriging_weights
 from geoml_accessor.runtime.extras import require
 from geoml_accessor.runtime.threads import thread_count
 from geoml_accessor.validation.crossfit import HeldOut, Outputs
 from geoml_accessor.validation.random import RandomFolds
+from geoml_accessor.weights.nearest import NeighbourSearch
 
 EXACT_ROWS = 300
 MOST_EXACT_ROWS = 10_000
-_COVARIANCE_ROWS = 3000
-_MOST_TREES = 1000
+_COVARIANCE_ROWS = 2000
+_MOST_TREES = 500
 _SHAPES = {"exponential": 0.5, "matern32": 1.5, "matern52": 2.5}
 
 
@@ -33,7 +35,7 @@ class GPBoost(Model):
     Parameters
     ----------
     n_estimators
-        The number of trees. None finds it by early stopping in three inner folds.
+        The number of trees. None finds it by early stopping on a third of the rows.
     learning_rate, num_leaves
         The trees' shrinkage and size. By default they follow the task and the number of rows.
     covariance
@@ -60,6 +62,8 @@ class GPBoost(Model):
     >>> "sml_var" in fitted.sml.predict(houses[100:])
     True
     """
+
+    held_out_is_free = True
 
     def __init__(
         self,
@@ -98,16 +102,16 @@ class GPBoost(Model):
         # Here it is estimated around a linear trend, and then around the inner folds' trees.
         parameters = self._covariance(table, target, _linear_trend(table, target))
         splits = RandomFolds(3, random_state=self.random_state or 0).splits(table, target)
-        trend, counts, by_fold = np.empty(n), [], []
+        trend, count, by_fold = np.empty(n), self.n_estimators, []
         for train, test in splits:
-            validation = None if self.n_estimators else (table[test], target[test])
-            most = self.n_estimators or _MOST_TREES
+            validation = None if count else (table[test], target[test])
+            most = count or _MOST_TREES
             trial = self._boost(table[train], target[train], parameters, most, validation)
             trees = trial.predict(_inputs(table), ignore_gp_model=True, pred_latent=True)
             trend[test] = trees[test] - trees.mean()
-            counts.append(max(trial.best_iteration, 1))
+            count = count or max(trial.best_iteration, 1)
             by_fold.append(self._outputs(trial, table[test]))
-        self.n_estimators_ = int(self.n_estimators or round(1.2 * np.mean(counts)))
+        self.n_estimators_ = int(self.n_estimators or round(1.2 * (count or 1)))
         self.parameters_ = self._covariance(table, target, trend)
         booster = self._boost(table, target, self.parameters_, self.n_estimators_)
         self.text_ = booster.model_to_string()
@@ -167,6 +171,21 @@ class GPBoost(Model):
         )
         return np.asarray(process.get_cov_pars(), dtype=float).ravel()
 
+    def _step(self, table: Table, parameters: np.ndarray) -> float:
+        """Return the learning rate as gpboost takes it.
+
+        Its gradients for numbers are divided by the process's conditional variance. Unless that
+        is undone, clean data makes the trees diverge.
+        """
+        if self.task == "classification":
+            return self.learning_rate or 0.5
+        (nugget, sill, scale), coords = parameters, self._coords(table)
+        rates = np.full((1, coords.shape[1]), 2 * _SHAPES[self.covariance] / scale**2)
+        covariance = Covariance(np.array([sill]), rates, nugget, self.covariance)
+        neighbours = NeighbourSearch(coords).among_rows(min(self.k, len(coords) - 1))[1]
+        variance = kriging_weights(coords, coords, neighbours, covariance)[1]
+        return (self.learning_rate or 0.1) * float(np.median(variance))
+
     def _boost(
         self,
         table: Table,
@@ -178,9 +197,7 @@ class GPBoost(Model):
         gpboost, process, n = _gpboost(), self._process(table, target), len(table)
         process.set_optim_params({"init_cov_pars": parameters})
         params = {
-            "learning_rate": self.learning_rate or (0.5 if target.n_classes else 0.1),
-            # Without it the step grows as the noise shrinks, and clean data makes the trees diverge.
-            "line_search_step_length": not target.n_classes,
+            "learning_rate": self._step(table, parameters),
             "num_leaves": self.num_leaves or int(np.clip(n**0.5 / 4, 4, 31)),
             "min_data_in_leaf": int(np.clip(n // 30, 2, 20)),
             "metric": "binary_logloss" if target.n_classes else "mse",
@@ -198,7 +215,7 @@ class GPBoost(Model):
         if validation is not None:
             process.set_prediction_data(gp_coords_pred=self._coords(validation[0]))
             held = rows.create_valid(_inputs(validation[0]), self._labels(validation[1]))
-            options |= {"valid_sets": held, "early_stopping_rounds": 5 if target.n_classes else 15}
+            options |= {"valid_sets": held, "early_stopping_rounds": 5 if target.n_classes else 10}
         with warnings.catch_warnings(action="ignore"):  # Of categories that it is told of twice.
             return gpboost.train(
                 params, rows, n_trees, gp_model=process, train_gp_model_cov_pars=False, **options

@@ -14,7 +14,7 @@ from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Model, Regressor
 from geoml_accessor.models.kriging.kernel import FAMILIES, correlate, kriging_weights
-from geoml_accessor.models.kriging.likelihood import as_covariance, fit_covariance
+from geoml_accessor.models.kriging.variogram_fit import as_covariance, fit_model
 from geoml_accessor.models.names import make_model
 from geoml_accessor.runtime.threads import chunks, in_threads
 from geoml_accessor.validation.crossfit import Outputs
@@ -105,7 +105,7 @@ class KrigingRegressor(Regressor, Model):
                 levelled = target.values - (self._from_others(table.ranks()) if number else 0)
                 held_out = self.trend_.learn_held_out(table, replace(target, values=levelled))
                 self.residuals_ = target.values - held_out["value"]
-            self.variogram_ = fit_covariance(
+            self.variogram_ = fit_model(
                 sites, self.residuals_, self.covariance, given, self.method, self.random_state
             )
 

@@ -80,36 +80,53 @@ class Backfit:
         root, leverage = np.sqrt(weight), weight * x * x * inverse
         return criterion_value(criterion, root * (y - slopes * x), leverage, root * y, len(partial))
 
+
+class Equations:
+    """The surfaces that a backfitting sweep leaves as they are, for settled bandwidths.
+
+    Plain sweeps crawl when features are correlated. So GMRES combines them, and the slowest part,
+    each surface's overall level, is solved for directly.
+    """
+
+    def __init__(self, backfit: Backfit, bandwidths: list[float]) -> None:
+        self.x, self.weight, self.smoother = backfit.x, backfit.weight, backfit.smoother
+        self.bandwidths, (p, n) = bandwidths, self.x.shape
+        self._weighted = (self.x * self.weight)[:, :, None]
+        squares = self._weighted * self.x[:, :, None]
+        precision = np.array(list(map(self.smoother.sums, squares, bandwidths)))
+        self._inverse = ratio(np.ones(precision.shape), precision)
+        levels = np.repeat(np.eye(p)[:, None], n, axis=1)
+        response = (levels - self._sweep(levels, 0.0)).mean(axis=1)
+        self._relevel = np.linalg.pinv(response, rcond=1e-8) - np.eye(p)
+
+    def _sweep(self, surfaces: np.ndarray, targets: np.ndarray | float) -> np.ndarray:
+        swept = np.empty_like(surfaces)
+        left = targets - np.einsum("pn,pnm->nm", self.x, surfaces)
+        for j, (x, bandwidth) in enumerate(zip(self.x[:, :, None], self.bandwidths, strict=True)):
+            left += x * surfaces[j]
+            swept[j] = self._inverse[j] * self.smoother.sums(self._weighted[j] * left, bandwidth)
+            left -= x * swept[j]
+        return swept
+
     def solve(
-        self, targets: np.ndarray, bandwidths: list[float], start: np.ndarray, tolerance: float
+        self, targets: np.ndarray, start: np.ndarray, tolerance: float, rounds: int
     ) -> np.ndarray:
-        """Return the ``(terms, n, m)`` surfaces that a sweep leaves as they are, for ``m`` targets.
+        """Return the ``(terms, n, m)`` surfaces for ``m`` targets, in ``rounds`` of 15 sweeps."""
 
-        Plain sweeps crawl when features are correlated, so GMRES combines them.
-        """
-        x, weighted = self.x[:, :, None], (self.x * self.weight)[:, :, None]
-        precisions = [self.smoother.sums(weighted[j] * x[j], b) for j, b in enumerate(bandwidths)]
-        inverse = ratio(np.ones(x.shape), np.array(precisions))
+        def step(flat: np.ndarray) -> np.ndarray:
+            surfaces = flat.reshape(start.shape)
+            return surfaces + (self._relevel @ surfaces.mean(axis=1))[:, None]
 
-        def sweep(flat: np.ndarray, wanted: np.ndarray | float) -> np.ndarray:
-            surfaces = flat.reshape(start.shape).copy()
-            left = wanted - np.einsum("pn,pnm->nm", self.x, surfaces)
-            for j, bandwidth in enumerate(bandwidths):
-                left += x[j] * surfaces[j]
-                surfaces[j] = inverse[j] * self.smoother.sums(weighted[j] * left, bandwidth)
-                left -= x[j] * surfaces[j]
-            return surfaces.ravel()
+        def change(flat: np.ndarray) -> np.ndarray:
+            surfaces = step(flat)
+            return (surfaces - self._sweep(surfaces, 0.0)).ravel()
 
-        first = start.ravel()
-        swept = sweep(first, targets)
-        operator = LinearOperator((start.size,) * 2, lambda v: v - sweep(v, 0.0), dtype=float)
-        enough = tolerance * np.linalg.norm(swept)
-        step = gmres(operator, swept - first, rtol=0, atol=enough, restart=20, maxiter=5)[0]
-        return (first + step).reshape(start.shape)
+        swept = self._sweep(start, targets)
+        operator = LinearOperator((start.size, start.size), change, dtype=float)
+        limits = {"atol": tolerance * np.linalg.norm(swept), "restart": 15, "maxiter": rounds}
+        return start + step(gmres(operator, (swept - start).ravel(), rtol=0, **limits)[0])
 
-    def uncertainty(
-        self, bandwidths: list[float], to_units: np.ndarray, n_probes: int
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def uncertainty(self, to_units: np.ndarray, n_probes: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the coefficients' variances at unit noise, and each term's effective parameters.
 
         These are sums over the fit's response to each row (Yu et al. 2020). Rows are dealt to
@@ -125,12 +142,12 @@ class Backfit:
             noise = signs[:, None] * (probe[:, None] == np.arange(part.start, part.stop))
             targets = noise / root[:, None]
             start = np.repeat((projection @ targets)[:, None], n, axis=1)
-            surfaces = self.solve(targets, bandwidths, start, 1e-3)
+            surfaces = self.solve(targets, start, 2e-3, 1)
             in_units = np.einsum("pq,qnm->pnm", to_units, surfaces)
             own = np.einsum("pnm,nm->pn", surfaces, noise)
             return np.einsum("pnm,pnm->np", in_units, in_units), (own * self.x) @ root
 
-        at_once = int(np.clip(2_000_000 // self.x.size, 4, _PROBES_AT_ONCE))
+        at_once = int(np.clip(4_000_000 // self.x.size, 4, _PROBES_AT_ONCE))
         variances, traces = zip(
             *in_threads(respond, chunks(min(n, n_probes), at_once)), strict=True
         )

@@ -71,6 +71,8 @@ class GeoForest(Model):
     ['sml_imp_median_income', 'sml_imp_housing_median_age']
     """
 
+    held_out_is_free = True
+
     def __init__(
         self,
         bandwidth: float | None = None,
@@ -89,7 +91,7 @@ class GeoForest(Model):
         self._learn_held_out(table, target)
 
     def _learn_held_out(self, table: Table, target: Target) -> Outputs:
-        check_window(self.bandwidth, "bisquare", self.fixed)
+        check_window(self.bandwidth, "bisquare", self.fixed, len(table))
         if self.local_weight is not None and not 0 <= self.local_weight <= 1:
             raise ValueError(f"local_weight must lie from 0 to 1, not {self.local_weight!r}.")
         cover = Cover(table.require_sites(self.label), self.fixed)
@@ -206,8 +208,7 @@ class GeoForest(Model):
         }
 
     def search_space(self) -> dict[str, list[Any]]:
-        weights = {"local_weight": [None, 0.25, 0.5, 0.75]}
-        return weights if self.fixed else weights | {"bandwidth": [None, 100, 300, 1000]}
+        return {"local_weight": [None, 0.25, 0.5, 0.75, 1.0]}
 
 
 class GeoForestRegressor(Regressor, GeoForest):

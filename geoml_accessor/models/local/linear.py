@@ -45,7 +45,7 @@ class LocalLinear(Model):
 
     def _read(self, table: Table, target: Target) -> None:
         """Check the parameters and keep the training rows."""
-        check_window(None, self.kernel, self.fixed)
+        check_window(None, self.kernel, self.fixed, len(table))
         check_option("criterion", self.criterion, CRITERIA)
         check_option(
             "correction", self.correction, ("effective", "fdr", "bonferroni", "none", None)
@@ -74,7 +74,7 @@ class LocalLinear(Model):
 
     def _checked(self, bandwidth: float, n_terms: int) -> float:
         """Return a given bandwidth. A fold may hold fewer rows than it asks for."""
-        check_window(bandwidth, self.kernel, self.fixed)
+        check_window(bandwidth, self.kernel, self.fixed, len(self.y_))
         if self.fixed:
             return float(bandwidth)
         if bandwidth < n_terms + 2:

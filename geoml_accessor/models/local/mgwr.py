@@ -11,7 +11,7 @@ from geoml_accessor.frame.names import check_option
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Regressor
-from geoml_accessor.models.local.backfit import Backfit, Smoother
+from geoml_accessor.models.local.backfit import Backfit, Equations, Smoother
 from geoml_accessor.models.local.bandwidth import aicc, search_for_term
 from geoml_accessor.models.local.gwr import GWRRegressor
 from geoml_accessor.models.local.linear import LocalLinear, ratio
@@ -21,7 +21,7 @@ from geoml_accessor.runtime.progress import progress
 from geoml_accessor.validation.crossfit import Outputs
 
 MOST_FIXED_ROWS = 30_000
-_MOST_SEARCHES = 30
+_MOST_SEARCHES = 12
 
 
 class MGWRRegressor(Regressor, LocalLinear):
@@ -37,8 +37,8 @@ class MGWRRegressor(Regressor, LocalLinear):
     kernel, fixed, criterion, alpha, correction
         As in :class:`GWRRegressor`.
     n_probes
-        Standard errors are exact up to this many rows. With more they are estimated, to a few
-        percent at the default.
+        Standard errors are exact up to this many rows. With more they are estimated, to about
+        ``1 / sqrt(2 n_probes)`` of their size. By default 256, falling to 64 on large frames.
 
     Attributes
     ----------
@@ -64,7 +64,7 @@ class MGWRRegressor(Regressor, LocalLinear):
         criterion: str = "aicc",
         alpha: float = 0.05,
         correction: str | None = "effective",
-        n_probes: int = 256,
+        n_probes: int | None = None,
     ) -> None:
         self.bandwidth = bandwidth
         self.kernel = kernel
@@ -81,7 +81,9 @@ class MGWRRegressor(Regressor, LocalLinear):
                 'Use adaptive bandwidths (fixed=False), or "gwr".'
             )
         self._read(table, target)
-        if not isinstance(self.n_probes, Integral) or self.n_probes < 1:
+        if self.n_probes is not None and not (
+            isinstance(self.n_probes, Integral) and self.n_probes > 0
+        ):
             raise ValueError(f"n_probes must be a whole number above 0, not {self.n_probes!r}.")
         given, backfit = self._given(), Backfit(self._windows, self.design_, self.weight_)
         single = GWRRegressor(None, self.kernel, self.fixed, self.criterion)
@@ -93,7 +95,8 @@ class MGWRRegressor(Regressor, LocalLinear):
             256,
         )["coefficients"].T.copy()
         bandwidths = self._search(backfit, surfaces, given)
-        surfaces = backfit.solve(self.y_[:, None], bandwidths, surfaces[:, :, None], 1e-7)[:, :, 0]
+        equations = Equations(backfit, bandwidths)
+        surfaces = equations.solve(self.y_[:, None], surfaces[:, :, None], 1e-7, 4)[:, :, 0]
         self.bandwidths_ = dict(zip(self.terms_, bandwidths, strict=True))
         self.surfaces_ = surfaces.T.copy()
         self.residuals_ = self.y_ - np.einsum("np,np->n", self.design_, self.surfaces_)
@@ -154,7 +157,8 @@ class MGWRRegressor(Regressor, LocalLinear):
         """The training rows' columns and the fit's statistics. Folds have no need of them."""
         n, bandwidths = len(self.y_), list(self.bandwidths_.values())
         backfit = Backfit(self._windows, self.design_, self.weight_)
-        variances, traces = backfit.uncertainty(bandwidths, self._to_units, self.n_probes)
+        n_probes = self.n_probes or int(np.clip(5_000_000 // self.design_.size, 64, 256))
+        variances, traces = Equations(backfit, bandwidths).uncertainty(self._to_units, n_probes)
         squares, coefficients = self.weight_ @ self.residuals_**2, self._in_units(self.surfaces_)
         t = ratio(coefficients, np.sqrt(variances * squares / max(n - traces.sum(), 1)))
         columns = self._named("b", coefficients) | self._tested(t, traces)

@@ -117,7 +117,7 @@ def in_row_order(outputs: Outputs, order: np.ndarray) -> Outputs:
     return {key: values[back] for key, values in outputs.items()}
 
 
-def check_window(bandwidth: Any, kernel: str, fixed: bool) -> None:
+def check_window(bandwidth: Any, kernel: str, fixed: bool, n: int) -> None:
     """Refuse a kernel or bandwidth that makes no sense. None is a bandwidth still to be found."""
     check_option("kernel", kernel, KERNELS)
     check_option("fixed", fixed, (True, False))
@@ -125,9 +125,10 @@ def check_window(bandwidth: Any, kernel: str, fixed: bool) -> None:
         return
     if not isinstance(bandwidth, Real) or not 0 < float(bandwidth) < np.inf:
         raise ValueError(f"bandwidth must be a positive number or None, not {bandwidth!r}.")
-    if not fixed and (bandwidth % 1 or bandwidth < 2):
+    # A bandwidth that suits the whole frame may be more than the rows of a fold.
+    if not fixed and (bandwidth % 1 or not 2 <= bandwidth <= 5 * n):
         raise ValueError(
-            f"bandwidth={bandwidth!r} is not a number of rows (2 or more). For a distance in "
+            f"bandwidth={bandwidth!r} is not a number of rows from 2 to {n:,}. For a distance in "
             "metres, add fixed=True."
         )
 
