@@ -2,6 +2,7 @@
 
 import resource
 import sys
+import time
 
 import geopandas as gpd
 import numpy as np
@@ -33,12 +34,12 @@ def recovery() -> None:
             for seed in range(3):
                 frame = made(1_000, 500, seed)
                 frame["y"] = frame["y"] > 0 if classes else frame["y"]
-                took, result = timed(lambda f=frame, m=method: f.sml.select_features("y", m))
-                found = set(result.features)
+                started = time.process_time()
+                found = set(frame.sml.select_features("y", method).features)
                 line += f" {len(found & REAL)}/{len(found - REAL)}"
-                seconds.append(took)
+                seconds.append(time.process_time() - started)
             line += "  "
-        print(f"{line}{np.median(seconds):.2f} s", flush=True)
+        print(f"{line}{np.median(seconds):.1f} CPU-s", flush=True)
 
 
 def noise() -> None:

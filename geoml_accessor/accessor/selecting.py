@@ -102,7 +102,7 @@ class Selecting(Topic):
         """
         from geoml_accessor.selection.explaining import explain_frame
 
-        model = self._fitted_model() if model is None else model
+        model = self._predictive_model() if model is None else model
         return explain_frame(self._frame, model, label, background, permutations, random_state)
 
     def shap_summary(self, n_features: int = 15) -> "Figure":

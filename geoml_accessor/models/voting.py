@@ -1,6 +1,6 @@
 """Several classifiers that vote."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ LINE_UPS = {
     "boosters": ("xgboost", "boost", "catboost", "tabnet"),
 }
 
-_MEMBERS = {
+_MEMBERS: dict[str, Callable[[], Any]] = {
     "logistic": LogisticClassifier,
     "qda": GaussianClassifier,
     "naive_bayes": lambda: GaussianClassifier(naive=True),

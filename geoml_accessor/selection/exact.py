@@ -1,5 +1,6 @@
 """Shares that a model can work out from its own structure."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,7 +57,9 @@ def exact_shares(model: Model, table: Table) -> Shares | None:
 
 def _tree_shap(trees: Any, matrix: Any, encoding: Encoding, logs: bool) -> Shares:
     explainer = require("shap", "Explaining this model").TreeExplainer(trees)
-    values = explainer.shap_values(matrix, check_additivity=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "LightGBM binary classifier")  # News of an old change.
+        values = explainer.shap_values(matrix, check_additivity=False)
     values = np.reshape(values, (*matrix.shape, -1)).astype(float)
     by_name = {BASE: np.tile(np.ravel(explainer.expected_value), (len(matrix), 1)).astype(float)}
     for j, source in enumerate(encoding.sources):

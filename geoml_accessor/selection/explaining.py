@@ -103,7 +103,7 @@ def _exact(
     if found is None:
         return None
     n, position = len(seen), {name: i for i, name in enumerate(names)}
-    shares = np.zeros((n, len(names), found.by_name[BASE].shape[1]))
+    shares: np.ndarray = np.zeros((n, len(names), found.by_name[BASE].shape[1]))
     for name, share in found.by_name.items():
         owners = [position[origin] for origin in origins[name]]
         shares[:, owners] += share[:, None] / len(owners)
