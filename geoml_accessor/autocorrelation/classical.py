@@ -38,7 +38,7 @@ class Geary(GlobalTest):
         return f"Geary's C of {self.column} = {self.C:.4f}"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class JoinCounts(GlobalTest):
     """Joins within the positive class (``bb``), within the other (``ww``) and between (``bw``).
 
@@ -90,18 +90,19 @@ def join_counts(
         ways = np.prod(b - np.arange(blacks)) * np.prod(w - np.arange(whites))
         return ways / np.prod(float(n) - np.arange(blacks + whites))
 
-    def test(count: float, one: float, touching: float, apart: float, *form: Any) -> dict[str, Any]:
+    def test(count: float, chances: list[float], values: np.ndarray, form: Any) -> dict[str, Any]:
         """Test a count, given the chances that a join, two that touch, and two apart count."""
+        one, touching, apart = chances
         second = (s1 * one + (s2 - 2 * s1) * touching + (s0**2 + s1 - s2) * apart) / 4
-        p_sim = sample.shuffled_p_value(form[0], form[1], permutations, seed)
+        p_sim = sample.shuffled_p_value(values, form, permutations, seed)
         moments = normal_test(count, s0 * one / 2, second - (s0 * one / 2) ** 2)
         return {"count": round(count), **moments, "p_sim": p_sim}
 
-    mixed = 2 * chance(1, 1), chance(1, 2) + chance(2, 1), 4 * chance(2, 2)
+    mixed = [2 * chance(1, 1), chance(1, 2) + chance(2, 1), 4 * chance(2, 2)]
     tests = {
-        "bb": test(found.bb, *(chance(m, 0) for m in (2, 3, 4)), black, joins),
-        "ww": test(found.ww, *(chance(0, m) for m in (2, 3, 4)), 1 - black, joins),
-        "bw": test(found.bw, *mixed, black, _differences(joins)),
+        "bb": test(found.bb, [chance(m, 0) for m in (2, 3, 4)], black, joins),
+        "ww": test(found.ww, [chance(0, m) for m in (2, 3, 4)], 1 - black, joins),
+        "bw": test(found.bw, mixed, black, _differences(joins)),
     }
     table = pd.DataFrame.from_dict(tests, orient="index")
     counts = {name: each.pop("count") for name, each in tests.items()}
@@ -136,7 +137,7 @@ def bivariate_moran(
         **normal_test(statistic, 0, coefficients.var() * n * n / (n - 1)),
         p_sim=p_sim if permutations else np.nan,
         permutations=permutations,
-        **x.terms() | {"column": f"{x.name} with the lag of {y.name}"},
+        **replace(x, name=f"{x.name} with the lag of {y.name}").terms(),
     )
 
 

@@ -60,18 +60,17 @@ def two_sided(below: np.ndarray, above: np.ndarray, draws: np.ndarray | int) -> 
 
 
 def _draw_distinct(rng: np.random.Generator, n: int, width: int, size: int) -> np.ndarray:
-    """Return ``(width, size)`` numbers below ``n``, with none repeated within a column."""
-    if n <= 4 * width:
-        return rng.permuted(np.tile(np.arange(n), (size, 1)), axis=1)[:, :width].T
-    draws = rng.integers(n, size=(size, width))
-    pending = np.flatnonzero((np.diff(np.sort(draws, axis=1), axis=1) == 0).any(axis=1))
-    while len(pending):
-        # Sorting number and position as one key finds each repeat after the first of its kind.
-        number, position = np.divmod(np.sort(draws[pending] * width + np.arange(width)), width)
-        draw, slot = np.nonzero(number[:, 1:] == number[:, :-1])
-        draws[pending[draw], position[draw, slot + 1]] = rng.integers(n, size=len(draw))
-        pending = pending[np.unique(draw)]
-    return np.ascontiguousarray(draws.T)
+    """Return ``(width, size)`` numbers below ``n``, with none repeated within a column.
+
+    Each shuffle of all the numbers is cut into as many draws as it holds.
+    """
+    per_shuffle = n // width
+    if size <= per_shuffle:
+        draws = rng.choice(n, size * width, replace=False)
+    else:
+        shuffles = np.tile(np.arange(n), (-(-size // per_shuffle), 1))
+        draws = rng.permuted(shuffles, axis=1, out=shuffles)[:, : per_shuffle * width]
+    return np.ascontiguousarray(draws.reshape(-1, width)[:size].T)
 
 
 def _count_equal(

@@ -2,19 +2,23 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.spatial import cKDTree
 
 from geoml_accessor.autocorrelation.moran import global_moran
 from geoml_accessor.autocorrelation.sample import Sample
 from geoml_accessor.autocorrelation.variogram import read_field
-from geoml_accessor.frame.names import check_option
+from geoml_accessor.frame.names import as_names, check_option
+from geoml_accessor.frame.order import frame_contents
 from geoml_accessor.frame.sites import Sites
+from geoml_accessor.runtime.threads import in_threads
+from geoml_accessor.weights.kinds import k_nearest
+from geoml_accessor.weights.nearest import NeighbourSearch
 from geoml_accessor.weights.neighbours import Neighbours
 from geoml_accessor.weights.pairs import bin_edges, binned_pairs
 
@@ -57,37 +61,43 @@ class Correlogram:
         in_rings = bins is not None or cutoff is not None or by == "distance"
         if in_rings and (k is not None or by == "k"):
             raise ValueError("A correlogram is by k or by distance. Give k=, or bins= and cutoff=.")
-        sites, values = read_field(frame, column)
+        sites, values, rows = read_field(frame, column)
+        # With neighbours close in memory, each of the tests is quicker.
+        nearby = cKDTree(sites.coords, balanced_tree=False).indices
+        sites, values, rows = sites[nearby], values[nearby], rows[nearby]
+
+        def test(links: sparse.csr_array) -> dict[str, Any]:
+            neighbours = Neighbours(links, np.arange(len(rows)), sites, "this scale")
+            moran = global_moran(Sample.of(str(column), values, neighbours), permutations=0)
+            return {name: getattr(moran, name) for name in _FIELDS}
+
         if in_rings:
             edges = bin_edges(sites, 10 if bins is None else bins, cutoff)
-            scales = _rings(sites, values, str(column), edges, max_pairs, random_state)
+            rings = _rings(sites, values, edges, max_pairs, random_state)
+            tests = [ring | test(links) for ring, links in rings]
         else:
-            scales = _nearest(frame, column, k, len(values))
-        rows = []
-        for scale, sample in scales:
-            moran = global_moran(sample, permutations=0)
-            rows.append(scale | {name: getattr(moran, name) for name in _FIELDS})
-        if not rows:
+            search = NeighbourSearch(sites.coords, lambda: frame_contents(frame, rows))
+            ks = _neighbour_counts(k, len(rows))
+            tests = in_threads(lambda each: {"k": each} | test(k_nearest(search, each)), ks)
+        if not tests:
             raise ValueError("No scale has enough neighbours to test. Raise cutoff, or list k=.")
-        table = pd.DataFrame(rows).sort_values("lower" if in_rings else "k", ignore_index=True)
+        table = pd.DataFrame(tests).sort_values("lower" if in_rings else "k", ignore_index=True)
         return cls(table, str(column), "distance" if in_rings else "k", sites.unit)
 
     def __repr__(self) -> str:
         return f"Moran's I of {self.column} by {self.by} (distances in {self.unit})\n{self.table}"
 
 
-def _nearest(
-    frame: gpd.GeoDataFrame, column: Hashable, ks: Any, n: int
-) -> Iterator[tuple[dict[str, Any], Sample]]:
-    if ks is None:
-        ks = [k for k in _KS if k <= n / 2]
-    for k in range(1, int(ks) + 1) if isinstance(ks, Integral) else dict.fromkeys(ks):
-        yield {"k": k}, Sample.read(frame, column, None, k)
+def _neighbour_counts(k: Any, n: int) -> list[Any]:
+    if k is None:
+        return [each for each in _KS if each <= n / 2]
+    return list(range(1, k + 1)) if isinstance(k, int | np.integer) else as_names(k)
 
 
 def _rings(
-    sites: Sites, values: np.ndarray, name: str, edges: np.ndarray, max_pairs: int, seed: int
-) -> Iterator[tuple[dict[str, Any], Sample]]:
+    sites: Sites, values: np.ndarray, edges: np.ndarray, max_pairs: int, seed: int
+) -> Iterator[tuple[dict[str, Any], sparse.csr_array]]:
+    """Yield the limits and links of each ring that has something to test."""
     n = len(values)
     for pairs in binned_pairs(sites.coords, values, sites.to_straight(edges), max_pairs, seed):
         for ring in np.flatnonzero(np.bincount(pairs.bin)):
@@ -95,6 +105,5 @@ def _rings(
             linked = np.bincount(np.concatenate(ends), minlength=n) > 0
             if linked.sum() >= 4 and np.ptp(values[linked]) > 0:
                 links = sparse.csr_array((np.ones(len(ends[0])), ends), (n, n))
-                neighbours = Neighbours((links + links.T).tocsr(), np.arange(n), sites, "a ring")
-                scale = {"lower": edges[ring], "upper": edges[ring + 1], "sampled": pairs.share < 1}
-                yield scale, Sample.of(name, values, neighbours)
+                limits = {"lower": edges[ring], "upper": edges[ring + 1]}
+                yield limits | {"sampled": pairs.share < 1}, (links + links.T).tocsr()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import geopandas as gpd
@@ -87,7 +87,7 @@ def ols_moran(
         excess = linalg.eigvalsh(projected, overwrite_a=True)[rank:] - statistic
         tail = chance_positive(excess if statistic > trace / free else -excess)
         p_exact = 2 * min(tail, 1 - tail)
-    terms = sample.terms() | {"column": f"the least-squares residuals of {target}"}
+    terms = replace(sample, name=f"the least-squares residuals of {target}").terms()
     return ResidualMoran(
         I=statistic,
         p_exact=p_exact,

@@ -59,7 +59,7 @@ class Sample:
             raise ValueError(f"Column {name!r} is constant, so it has no pattern to test.")
         isolated = neighbours.rows[:0]
         if linked is not neighbours:
-            isolated = np.setdiff1d(neighbours.rows, linked.rows)
+            isolated = np.setdiff1d(neighbours.rows, linked.rows, assume_unique=True)
         return cls(name, tested, linked, isolated, len(values))
 
     @cached_property

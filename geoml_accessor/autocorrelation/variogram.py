@@ -171,7 +171,7 @@ class Variogram:
         random_state: int,
     ) -> Self:
         """Measure and fit the variogram of the rows that have a value and a location."""
-        sites, values = read_field(frame, column)
+        sites, values, _ = read_field(frame, column)
         edges = bin_edges(sites, bins, cutoff)
         straight = sites.to_straight(edges)
         table = empirical_variogram(sites.coords, values, straight, max_pairs, random_state)
@@ -189,8 +189,8 @@ class Variogram:
         )
 
 
-def read_field(frame: gpd.GeoDataFrame, column: Hashable) -> tuple[Sites, np.ndarray]:
-    """Return the sites and values of the rows that have both."""
+def read_field(frame: gpd.GeoDataFrame, column: Hashable) -> tuple[Sites, np.ndarray, np.ndarray]:
+    """Return the sites, values and positions of the rows that have a site and a value."""
     sites, values = Sites.read(frame), as_numbers(get_column(frame, column))
     known = sites.located & ~np.isnan(values)
     if known.sum() < 4:
@@ -199,4 +199,4 @@ def read_field(frame: gpd.GeoDataFrame, column: Hashable) -> tuple[Sites, np.nda
         )
     if np.ptp(values[known]) <= resolution(values[known]):
         raise ValueError(f"Column {column!r} is constant, so it has no pattern to measure.")
-    return sites[known], values[known]
+    return sites[known], values[known], np.flatnonzero(known)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from geoml_accessor.features.makers import Maker
-from geoml_accessor.frame.names import as_names, check_option
+from geoml_accessor.frame.names import as_names
 from geoml_accessor.frame.schema import LOCATION, Feature
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
@@ -26,11 +26,14 @@ class Lags(Maker):
 
     def learn(self, table: Table, target: Target | None, seed: int) -> np.ndarray:
         usable = [each.name for each in table.features if self._takes(each) and not each.sources]
-        if not usable:
-            raise ValueError(f"There is no column to make {self.prefix}_* features from.")
         names = usable if self.columns is None else [str(name) for name in as_names(self.columns)]
-        for name in names:
-            check_option(f"feature for {self.prefix}_* (the target is none)", name, usable)
+        if unusable := [name for name in names if name not in usable]:
+            raise ValueError(
+                f"{self.prefix}_* cannot be made of {unusable[0]!r}. It must be a feature that "
+                'varies, and for lags a number. For the target, use the kind "target_lag".'
+            )
+        if not names:
+            raise ValueError(f"There is no column to make {self.prefix}_* features from.")
         self.features_ = [Feature(f"{self.prefix}_{x}", sources=(x, LOCATION)) for x in names]
         self.coords_ = table.require_sites("A spatial feature").coords
         self.values_ = self._prepared(table.select(names))

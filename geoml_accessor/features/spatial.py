@@ -79,7 +79,7 @@ class SpatialFeatures(Step):
 
 def read_kinds(kinds: Any, **shared: Any) -> dict[str, Maker]:
     """Return a maker for each kind. ``shared`` options go to the kinds that take them."""
-    asked = kinds if isinstance(kinds, Mapping) else dict.fromkeys(as_names(kinds))
+    asked: Any = kinds if isinstance(kinds, Mapping) else dict.fromkeys(as_names(kinds))
     makers = {}
     for kind, options in asked.items():
         check_option("kind of spatial feature", kind, KINDS)

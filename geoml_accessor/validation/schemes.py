@@ -31,6 +31,7 @@ METHODS: dict[str, type[Splitter]] = {
     "knndm": KNNDM,
 }
 _NAMED = ("both", *METHODS)
+_ALWAYS_SCHEMES = ("both", "random", "spatial")
 
 
 def make_splitter(
@@ -105,8 +106,13 @@ def make_schemes(
             radius = float(np.nanmax(as_numbers(frame["sml_buffer"])))
             return {"sml_fold, buffered": buffered(splits, table.require_sites("A buffer"), radius)}
         return {cv: splits}
+    if isinstance(cv, str) and cv in frame.columns and cv not in _ALWAYS_SCHEMES and cv != groups:
+        raise ValueError(
+            f"cv={cv!r} is both a scheme and a column. For the scheme, pass "
+            f"cv={{'method': {cv!r}}}. For the column, pass cv=LeaveGroupOut({cv!r})."
+        )
     if isinstance(cv, str | Mapping):
-        options = {"n_folds": n_folds, "random_state": random_state}
+        options: dict[str, Any] = {"n_folds": n_folds, "random_state": random_state}
         options |= cv if isinstance(cv, Mapping) else {"method": cv}
         method = str(options.pop("method", "kmeans"))
         names = {"both": ["random", "spatial"], "kmeans": ["spatial"]}.get(method, [method])

@@ -42,7 +42,9 @@ class Kind:
     def read(cls, weights: str | Mapping[str, Any] | None, k: int) -> Self:
         """Check a name, or a dict of ``"kind"`` and options."""
         asked = weights if isinstance(weights, Mapping) else {"kind": weights}
-        options = {name: value for name, value in asked.items() if value is not None}
+        options: dict[str, Any] = {
+            name: value for name, value in asked.items() if value is not None
+        }
         kind = options.setdefault("kind", "distance_band" if "radius" in options else "knn")
         check_option("weights", kind, _OPTIONS)
         for name, value in options.items():
@@ -51,7 +53,8 @@ class Kind:
             if measure and not (isinstance(value, Real) and 0 < float(value) < np.inf):
                 raise ValueError(f"{name} must be a positive number, not {value!r}.")
         check_option("kernel", options.get("kernel", cls.kernel), KERNELS)
-        return cls(**{"k": k, **options})
+        options.setdefault("k", k)
+        return cls(**options)
 
     def build(
         self, frame: gpd.GeoDataFrame, rows: np.ndarray, sites: Sites

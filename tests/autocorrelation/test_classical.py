@@ -65,12 +65,13 @@ def test_join_counts_need_two_classes(g5):
 
 def test_bivariate_moran(g5):
     frame = g5.assign(w=100 - 3 * g5["v"])
-    assert frame.sml.bivariate_moran("v", "w", weights="rook").I == pytest.approx(-0.84)
+    assert pytest.approx(-0.84) == frame.sml.bivariate_moran("v", "w", weights="rook").I
     frame = frame.assign(w=np.sin(g5["v"]).mask(g5["v"] == 3))
     found, known = frame.sml.bivariate_moran("v", "w", weights="rook"), frame.dropna()
     lag = known.sml.lag("w", weights="rook")["sml_lag_w"]
-    assert found.I == pytest.approx(
-        np.cov(known["v"], lag)[0, 1] / known["v"].std() / known["w"].std()
+    assert (
+        pytest.approx(np.cov(known["v"], lag)[0, 1] / known["v"].std() / known["w"].std())
+        == found.I
     )
     assert (found.n, found.n_missing) == (24, 1)
 
@@ -115,6 +116,6 @@ def test_input_checks_come_first(g5, method):
     gappy = g5.assign(v=pd.array([None, *range(1, 25)], dtype="Int64")).set_axis([0] * 25)
     found, expected = (getattr(x.sml, method)("v", weights="rook") for x in (gappy, g5[1:]))
     if method == "geary":
-        assert found.C == pytest.approx(expected.C)
+        assert pytest.approx(expected.C) == found.C
     else:
         np.testing.assert_allclose(found["sml_losh"], [np.nan, *expected["sml_losh"]])

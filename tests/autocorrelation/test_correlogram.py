@@ -11,7 +11,9 @@ def test_by_k_equals_moran(houses):
     assert table["k"].tolist() == [1, 2, 3, 4]
     for row in table.itertuples():
         moran = houses.sml.moran("median_income", row.k, permutations=0)
-        assert (row.I, row.z, row.median_distance) == (moran.I, moran.z, moran.median_distance)
+        assert (row.I, row.z, row.median_distance) == pytest.approx(
+            (moran.I, moran.z, moran.median_distance)
+        )
 
 
 def test_rings_equal_esda(g5):

@@ -138,7 +138,7 @@ def test_the_target_stays_out_of_columns(field):
     frame = field(40)
     with pytest.raises(ValueError, match="spatial_features='target_lag'"):
         frame.sml.add_features("target_lag")
-    with pytest.raises(ValueError, match="the target is none"):
+    with pytest.raises(ValueError, match="cannot be made of 'y'"):
         frame.sml.fit(Ridge(), "y", spatial_features={"lags": {"columns": "y"}})
     assert "sml_lag_y" not in frame.sml.fit(Ridge(), "y", cv=None).sml.add_features("lags")
 

@@ -86,6 +86,14 @@ def test_a_column_of_numbered_folds_keeps_its_numbers(field):
     assert frame.sml.fit(Ridge(), "y", cv="sml_fold")["sml_fold"].equals(frame["sml_fold"])
 
 
+def test_a_column_named_like_a_scheme_is_not_ignored(field):
+    frame = field(40).assign(blocks=np.arange(40) % 2)
+    with pytest.raises(ValueError, match="both a scheme and a column"):
+        frame.sml.fit(Ridge(), "y", cv="blocks")
+    fitted = frame.sml.fit(Ridge(), "y", cv=LeaveGroupOut("blocks"))
+    assert fitted["sml_fold"].tolist() == frame["blocks"].tolist()
+
+
 def test_leave_group_out(g5):
     frame = g5.assign(zone=["A", "a ", "b", "c", None] * 5)
     assert fold_numbers(frame, "groups", groups="zone").tolist() == [0, 0, 1, 2, -1] * 5

@@ -50,7 +50,7 @@ def test_stacked_rows_get_finite_weights():
 
 def test_default_band_is_the_smallest_that_links_every_row(g5):
     found = g5.sml.moran("v", weights="distance_band")
-    assert found.I == pytest.approx(0.84)
+    assert pytest.approx(0.84) == found.I
     assert found.weights == "neighbours within 1 units"
 
 
