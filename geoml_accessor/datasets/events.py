@@ -29,7 +29,7 @@ def make_panel(side: int = 12, periods: int = 60, random_state: int = 0) -> gpd.
 
     Examples
     --------
-    >>> from geoml_accessor.datasets.events import make_panel
+    >>> from geoml_accessor.datasets import make_panel
     >>> make_panel(side=4, periods=10).shape
     (160, 8)
     """

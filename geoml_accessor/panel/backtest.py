@@ -15,7 +15,6 @@ from geoml_accessor.panel.features import feature_table, latest_or_typical
 from geoml_accessor.panel.grid import Grid
 from geoml_accessor.panel.history import PanelHistory
 from geoml_accessor.panel.recipe import PanelRecipe
-from geoml_accessor.panel.series import last_known, shifted
 from geoml_accessor.panel.table import PanelTable
 from geoml_accessor.runtime.progress import progress
 from geoml_accessor.validation.crossfit import HeldOut, cross_fit
@@ -70,8 +69,7 @@ class Backtest:
         history = PanelHistory.read(grid, target)
         rows = np.lexsort((grid.place, grid.period))
         rows = rows[history.sites.located[grid.place[rows]]]
-        earlier = shifted(last_known(history.outcome), options["horizon"])
-        learnable = target.known[rows] & ~np.isnan(earlier[grid.period[rows], grid.place[rows]])
+        learnable = history.learnable(options["horizon"])[grid.period[rows], grid.place[rows]]
         options |= {"features": features, "known": known}
         return cls(grid, history, rows, target[rows], learnable, options)
 

@@ -1,23 +1,29 @@
 """The default forecaster: boosted trees beside a linear model, weighed on the latest periods."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
 from geoml_accessor.frame.columns import spread
-from geoml_accessor.frame.encoding import Encoding
+from geoml_accessor.frame.order import scramble
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Classifier, Model, Regressor
 from geoml_accessor.models.names import make_model
-from geoml_accessor.panel.table import PeriodModel, recent_split
+from geoml_accessor.panel.linear import PanelLinear
+from geoml_accessor.panel.series import known_mean
+from geoml_accessor.panel.table import PeriodModel, as_panel, recent_split
+from geoml_accessor.runtime.threads import one_blas_thread
 from geoml_accessor.validation.crossfit import Outputs
 
 _TREES = (100, 200, 600)
 _PENALTIES = (1.0, 0.1, 0.01, 1e-4)
-_SHARES = np.linspace(0, 1, 11)
+_SHARES = np.arange(11) / 10
+_QUIET_ROWS = 10_000
+_CLEAR = 0.1
 
 
 class PanelBoost(PeriodModel):
@@ -57,6 +63,7 @@ class PanelBoost(PeriodModel):
         self.linear_share = linear_share
         self.random_state = random_state
 
+    @one_blas_thread()
     def _learn_held_out(self, table: Table, target: Target) -> Outputs:
         if self.linear_share is not None and not 0 <= self.linear_share <= 1:
             raise ValueError(f"linear_share must lie from 0 to 1, not {self.linear_share!r}.")
@@ -65,9 +72,10 @@ class PanelBoost(PeriodModel):
         value = np.full((len(table), target.n_classes or 1), np.nan)
         if split := recent_split(table, target):
             train, test = split
-            scores = self._choose(table[train], target[train], table[test], target[test])
-            value = spread(scores, test, len(table))
-        self.trees_ = self._trees(len(table), self.n_trees_).learn(table, target)
+            earlier = _thinned(table[train], target[train])
+            value = spread(self._choose(*earlier, table[test], target[test]), test, len(table))
+        table, target = _thinned(table, target)
+        self.trees_ = self._trees(table, target, self.n_trees_).learn(table, target)
         self.linear_ = PanelLinear(self.task, self.penalty_).learn(table, target)
         return {"value": self._value(value)}
 
@@ -81,27 +89,38 @@ class PanelBoost(PeriodModel):
                 losses = np.square(scores[:, 0] - truth.values)
             return float(np.average(losses, weights=truth.weight))
 
-        def best(candidates: Any, make: Any) -> tuple[Any, np.ndarray]:
-            """Go from simple to flexible while the loss falls, and the last step was worth 1%."""
+        def best(candidates: Any, make: Any, worth: float) -> tuple[Any, np.ndarray]:
+            """Go from simple to flexible while the loss falls, by at least the share ``worth``."""
             chosen, kept, lowest = None, np.empty(0), np.inf
             for candidate in candidates:
                 scores = self._scores(make(candidate).learn(table, target).infer(later))
                 gain = 1 - loss(scores) / lowest if lowest else 0
                 if gain > 0:
                     chosen, kept, lowest = candidate, scores, loss(scores)
-                if gain < 0.01:
+                if gain <= worth:
                     break
             return chosen, kept
 
         counts = [self.n_estimators] if self.n_estimators else _TREES
-        self.n_trees_, trees = best(counts, lambda count: self._trees(len(table), count))
-        self.penalty_, linear = best(_PENALTIES, lambda penalty: PanelLinear(self.task, penalty))
+        self.n_trees_, trees = best(counts, partial(self._trees, table, target), 0.03)
+        penalties = _PENALTIES[: 3 if target.n_classes else None]
+        self.penalty_, linear = best(penalties, partial(PanelLinear, self.task), 0.005)
         if self.linear_share is None:
             losses = [loss(trees + share * (linear - trees)) for share in _SHARES]
             self.share_ = float(_SHARES[np.argmin(losses)])
         return trees + self.share_ * (linear - trees)
 
-    def _trees(self, n_rows: int, count: int) -> Model:
+    def _trees(self, table: Table, target: Target, count: int) -> Model:
+        params: dict[str, Any] = {
+            "extra_trees": True,
+            "feature_fraction": 0.4,
+            "lambda_l2": float(np.clip(len(table) / 1000, 1, 10)),
+            "max_bin": 63,
+        }
+        if target.n_classes:  # Rare events have so little curvature that first steps overshoot.
+            params["max_delta_step"] = 1.0
+        if target.n_classes == 2:
+            params["monotone_constraints"] = [*_directions(table, target), 0, 0]
         return make_model(
             "boost",
             self.task,
@@ -109,13 +128,8 @@ class PanelBoost(PeriodModel):
             n_estimators=count,
             learning_rate=self.learning_rate,
             num_leaves=self.num_leaves,
-            min_child_samples=self.min_child_samples or int(np.clip(n_rows // 100, 3, 30)),
-            params={
-                "extra_trees": True,
-                "feature_fraction": 0.4,
-                "lambda_l2": float(np.clip(n_rows / 1000, 1, 20)),
-                "max_bin": 63,
-            },
+            min_child_samples=self.min_child_samples or int(np.clip(len(table) // 100, 3, 30)),
+            params=params,
         )
 
     def _scores(self, outputs: Outputs) -> np.ndarray:
@@ -149,45 +163,27 @@ class PanelBoostClassifier(Classifier, PanelBoost):
     __doc__ = PanelBoost.__doc__
 
 
-class PanelLinear(Model):
-    """Ridge or logistic regression. ``penalty`` is relative to the information in the rows."""
+def _thinned(table: Table, target: Target) -> tuple[Table, Target]:
+    """Sample the rows of the places where nothing ever happens, weighted to stand for them all.
 
-    def __init__(self, task: str = "regression", penalty: float = 0.1) -> None:
-        self.task = task
-        self.penalty = penalty
-
-    def _learn(self, table: Table, target: Target) -> None:
-        from sklearn.linear_model import LogisticRegression, Ridge
-
-        # Log odds rise with the logarithm of a count, not with the count.
-        self.softening_ = softening(table) if target.n_classes else np.zeros(len(table.features))
-        table = softened(table, self.softening_)
-        self.encoding_ = Encoding.learn(table, "standard")
-        if target.n_classes:
-            information = len(table) * target.as_columns().var(axis=0).mean()
-            model = LogisticRegression(C=1 / (self.penalty * information), solver="newton-cholesky")
-        else:
-            model = Ridge(self.penalty * len(table), solver="cholesky")
-        model.fit(self.encoding_.apply(table), target.y, target.weight)
-        self.coef_, self.intercept_ = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
-
-    def _infer(self, table: Table) -> Outputs:
-        matrix = self.encoding_.apply(softened(table, self.softening_))
-        # Unlike BLAS, einsum rounds a row alike however many others there are.
-        scores = np.einsum("ij,kj->ik", np.ascontiguousarray(matrix), self.coef_) + self.intercept_
-        if self.task == "regression":
-            return {"value": scores[:, 0]}
-        return {"value": softmax(np.c_[0 * scores, scores] if len(self.coef_) == 1 else scores, 1)}
+    With rare events these are most of the rows, and they hardly bear on the fit.
+    """
+    place, period = as_panel(table).place, as_panel(table).period
+    quiet = np.bincount(place, target.values != np.median(target.values))[place] == 0
+    every = int(quiet.sum() // max(_QUIET_ROWS, np.count_nonzero(~quiet) // 2))
+    if every < 2:
+        return table, target
+    kept = ~quiet | (scramble(scramble(place) // 2 + period) % every == 0)
+    weight = np.where(quiet, every, 1.0) * (1 if target.weight is None else target.weight)
+    return table[kept], replace(target, weight=weight)[kept]
 
 
-def softening(table: Table) -> np.ndarray:
-    """Return the mean of each column of numbers that is never negative, and 0 for the others."""
-    values = np.nan_to_num(table.values)
-    return np.where((values.min(axis=0) >= 0) & ~table.categorical, values.mean(axis=0), 0)
-
-
-def softened(table: Table, scales: np.ndarray) -> Table:
-    """Return the table with ``log(1 + x / scale)`` for each column whose scale is above 0."""
-    values, some = table.values.copy(), scales > 0
-    values[:, some] = np.log1p(np.maximum(values[:, some], 0) / scales[some])
-    return replace(table, values=values)
+def _directions(table: Table, target: Target) -> list[int]:
+    """Return 1 or -1 for the features of the target's past that clearly go with or against it."""
+    directions, outcome = [], target.values - target.values.mean()
+    for feature, column in zip(table.features, table.values.T, strict=True):
+        centred = np.nan_to_num(column - known_mean(column, 0))
+        together, most = centred @ outcome, np.linalg.norm(centred) * np.linalg.norm(outcome)
+        clear = feature.sources == (target.name,) and abs(together) > _CLEAR * most
+        directions.append(int(np.sign(together)) if clear else 0)
+    return directions

@@ -155,7 +155,7 @@ class Calendar:
             if self.unit == "number":
                 if not 1000 <= self.ticks[0] < 3000:
                     raise ValueError(f"{cells.name!r} holds dates, and the periods are numbers.")
-                times = (times.year + (times.dayofyear - 1) / 366).to_numpy(float)
+                times = (times.year + (times.day_of_year - 1) / 366).to_numpy(float)
             elif self._in_utc and self.style == "date" and self.detail and style != "date":
                 times = times.tz_localize(self.detail).tz_convert(None)
         elif self.unit != "number":  # Among dates, a bare number is a year.
@@ -239,7 +239,7 @@ def _unit_of(times: pd.DatetimeIndex) -> str:
     in_weeks = not (days % 7).any() and times.day.nunique() > 1 and not times.is_month_end.all()
     if days.min() >= 28 and not in_weeks and np.diff(_ticks(times, "month")).all():
         return "month"
-    if days.min() == 1 and not (days % 1).any() and len(times) > 10 and times.dayofweek.max() < 5:
+    if days.min() == 1 and not (days % 1).any() and len(times) > 10 and times.day_of_week.max() < 5:
         return "weekday"
     return "second"
 

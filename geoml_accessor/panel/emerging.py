@@ -81,9 +81,9 @@ def _pattern(
         "diminishing": now & lasting & (direction < 0),
         "persistent": now & lasting,
         "historical": lasting,
+        "oscillating": now & opposite.any(axis=0),
         "new": now & (times == 1),
         "consecutive": now & (times == run),
-        "oscillating": now & opposite.any(axis=0),
         "sporadic": now,
     }
     return np.select(list(rules.values()), [_PATTERNS.index(name) for name in rules], -1)

@@ -2,19 +2,24 @@
 
 import time
 import uuid
+from functools import partial
+from operator import call
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from geoml_accessor.frame.columns import LISA_COLUMNS, PREDICTION_COLUMNS, attach, spread
 from geoml_accessor.frame.state import State
+from geoml_accessor.frame.table import Table
 from geoml_accessor.models.fitting import scheme_summary
 from geoml_accessor.models.predicting import prediction_columns
 from geoml_accessor.models.problem import Problem
 from geoml_accessor.panel.backtest import BASELINE, NEW_PLACES, Backtest
 from geoml_accessor.panel.forecaster import Forecaster
+from geoml_accessor.runtime.threads import in_threads
 from geoml_accessor.validation.crossfit import HeldOut
 from geoml_accessor.validation.leaks import warn_of_leaks
 from geoml_accessor.validation.scores import residuals
@@ -33,24 +38,19 @@ def fit_panel(
     """Test ``model`` forward in time, then train it on all periods."""
     started, grid, target = time.perf_counter(), backtest.grid, backtest.target
     blocks = backtest.blocks(test_from, cv, n_folds)
+    regions = backtest.regions(n_folds, random_state) if hold_out_places and blocks else None
+    jobs = [partial(backtest.run, clone(model), blocks, regions), partial(_final, backtest, model)]
+    side_by_side = model.folds_in_threads and len(blocks) == 1 and regions is None
+    (forward, elsewhere), (table, leaks) = (in_threads if side_by_side else map)(call, jobs)
+    recipe = model.recipe_
     schemes: dict[str, HeldOut] = {}
     columns: dict[str, Any] = {}
     if blocks:
-        regions = backtest.regions(n_folds, random_state) if hold_out_places else None
-        forward, elsewhere = backtest.run(model, blocks, regions)
         schemes[str(cv)], columns = forward, _columns(backtest, model, forward, "")
         if elsewhere is not None:
             schemes[NEW_PLACES] = elsewhere
             columns |= _columns(backtest, model, elsewhere, "s")
         schemes[BASELINE] = backtest.baseline(forward)
-
-    present = int(backtest.period[target.known].max(initial=0))
-    recipe, history, table, train = backtest.prepare(present, present)
-    table = table[train]
-    announced = [name for name, role in recipe.roles.items() if role == "known"]
-    leaks = warn_of_leaks(table.select(announced), target[train])
-    model.learn(table, target[train])
-    model.recipe_, model.history_ = recipe, history
 
     problem = Problem(table, backtest.rows, table, target, {}, leaks)
     scored = {name: backtest.scorable(folds) for name, folds in schemes.items()}
@@ -66,7 +66,7 @@ def fit_panel(
         "left_out": table.left_out,
         "leaks": leaks,
         "n_rows": len(grid.frame),
-        "n_trained": len(train),
+        "n_trained": len(table),
         "n_no_target": np.count_nonzero(~target.known),
         "n_no_geometry": len(grid.frame) - len(backtest.rows),
         "schemes": {name: scheme_summary(problem, folds) for name, folds in scored.items()},
@@ -84,7 +84,7 @@ def fit_panel(
             "origins": [grid.calendar.text(block[0]) for block in blocks],
             "horizon": recipe.horizon,
             "form": recipe.form,
-            "roles": recipe.roles,
+            "known": recipe.known,
             "cycles": recipe.cycles,
             "by_period": _by_period(backtest, scored[str(cv)], scored[BASELINE])
             if scored
@@ -101,10 +101,18 @@ def fit_panel(
     )
 
 
+def _final(backtest: Backtest, model: Forecaster) -> tuple[Table, list[str]]:
+    """Train on all periods. Return the training table, and the known columns that leak."""
+    present = int(backtest.period[backtest.target.known].max(initial=0))
+    recipe, history, table, train = backtest.prepare(present, present)
+    table, target = table[train], backtest.target[train]
+    model.learn(table, target)
+    model.recipe_, model.history_ = recipe, history
+    return table, warn_of_leaks(table.select(recipe.known), target)
+
+
 def _columns(backtest: Backtest, model: Forecaster, folds: HeldOut, mark: str) -> dict[str, Any]:
     rows, n, pooled = backtest.rows, len(backtest.grid.frame), folds.pooled()
-    if backtest.target.classes is not None:
-        model.classes_ = backtest.target.classes
     placed = {key: spread(values, rows, n) for key, values in pooled.items()}
     columns = prediction_columns(model, placed, mark)
     known = backtest.target.known

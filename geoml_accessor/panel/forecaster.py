@@ -21,6 +21,7 @@ from geoml_accessor.panel.history import PanelHistory
 from geoml_accessor.panel.recipe import PanelRecipe
 from geoml_accessor.panel.table import PanelTable, PeriodModel, as_panel, recent_split
 from geoml_accessor.validation.crossfit import Outputs, cross_fit
+from geoml_accessor.validation.splitter import Split
 from geoml_accessor.validation.thresholds import Curve, check_threshold, choose_threshold
 
 
@@ -169,6 +170,16 @@ class Forecaster(Wrapper):
         """Forecast each row of a long frame from the kept history and the rows before it."""
         return self.infer(feature_table(self.recipe_, *self.history_.updated(X)))
 
+    def latest_split(self) -> tuple[PanelTable, Target, Split]:
+        """Return the training rows, split before their latest periods, to measure importance."""
+        history = self.history_
+        period, place = np.nonzero(history.learnable(self.recipe_.horizon))
+        table = feature_table(self.recipe_, history, place, period)
+        target = Target(history.outcome[period, place], history.classes, name=history.target)
+        if (split := recent_split(table, target)) is None:
+            raise ValueError("The panel has too few periods or events to hold out the latest ones.")
+        return table, target, split
+
     def forecast(self, new: gpd.GeoDataFrame | None = None) -> gpd.GeoDataFrame:
         """Forecast the period ``horizon`` after the last one with a value of the target.
 
@@ -194,8 +205,10 @@ class Forecaster(Wrapper):
         history = self.history_ if new is None else self.history_.updated(new)[0]
         period, place = history.present() + self.recipe_.horizon, np.arange(len(history.units))
         table = feature_table(self.recipe_, history, place, np.full(len(place), period))
-        announced = [name for name, role in self.recipe_.roles.items() if role == "known"]
-        if lacking := [name for name in announced if np.isnan(table.select([name]).values).all()]:
+        lacking = [
+            name for name in self.recipe_.known if np.isnan(table.select([name]).values).all()
+        ]
+        if lacking:
             raise ValueError(
                 f"The forecast for {history.calendar.text(period)} needs that period's "
                 f"{listing(lacking)}, declared known in advance. Pass rows with "
@@ -228,5 +241,5 @@ def _threshold(rule: Any, outcome: np.ndarray, probability: np.ndarray) -> float
     if rule != "f1":
         return choose_threshold(rule, outcome, probability)
     # Calibrated probabilities have their best F1 at half of that F1 (Lipton, Elkan and
-    # Naryanaswamy 2014). The height of the peak carries over to later periods better than its cut.
+    # Naryanaswamy 2014). The peak's height carries over to later periods better than its cut.
     return float(Curve.of(outcome, probability).f1.max() / 2)

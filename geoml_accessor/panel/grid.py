@@ -56,7 +56,7 @@ class Grid:
             raise ValueError("The frame has no rows.")
         times = key_column(frame, time)
         place, units = pd.factorize(key_column(frame, unit), sort=True)
-        calendar = Calendar.read(times)
+        calendar = _read_calendar(frame, times)
         if len(units) * len(calendar) > min(MOST_CELLS, max(200 * len(frame), 100_000)):
             raise ValueError(
                 f"{len(units):,} places by {len(calendar):,} periods ({calendar.span()}) is too "
@@ -155,6 +155,17 @@ def refuse_repeats(
             f"{time!r} = {first[1]} is repeated in {_rows(frame, same)}. In all, "
             f"{repeated.sum():,} rows share a pair. Drop the repeats, or sum them up with groupby."
         )
+
+
+def _read_calendar(frame: pd.DataFrame, times: pd.Series) -> Calendar:
+    """Read the periods, and add to an error the rows of the cells that it quotes."""
+    try:
+        return Calendar.read(times)
+    except ValueError as error:
+        message = str(error).casefold()
+        quoted = [cell for cell in times.unique() if f"'{str(cell).strip()}'".casefold() in message]
+        where = f" See {_rows(frame, times.isin(quoted).to_numpy())}." if quoted else ""
+        raise ValueError(f"{error}{where}") from None
 
 
 def _one_shape_each(frame: gpd.GeoDataFrame, place: np.ndarray, units: pd.Index) -> np.ndarray:

@@ -18,6 +18,7 @@ from geoml_accessor.frame.sites import Sites
 from geoml_accessor.frame.target import Target
 from geoml_accessor.panel.calendar import Calendar
 from geoml_accessor.panel.grid import Grid, key_column, refuse_repeats
+from geoml_accessor.panel.series import last_known, shifted
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +128,11 @@ class PanelHistory:
         if not np.isnan(observed).all():  # The new rows say when the present is.
             outcome[period[~np.isnan(observed)].max() + 1 :] = np.nan
         return replace(self, outcome=outcome, series=series), place, period
+
+    def learnable(self, horizon: int) -> np.ndarray:
+        """Return where a located place has a target, and an earlier one to forecast it from."""
+        earlier = shifted(last_known(self.outcome), horizon)
+        return ~np.isnan(self.outcome + earlier) & self.sites.located
 
     def present(self) -> int:
         """Return the last period in which any place has a value of the target."""

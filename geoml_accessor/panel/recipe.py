@@ -47,6 +47,11 @@ class PanelRecipe:
     cycles: list[float]
     left_out: dict[str, str]
 
+    @property
+    def known(self) -> list[str]:
+        """The columns whose value in the forecast period itself is used."""
+        return [name for name, role in self.roles.items() if role == "known"]
+
     @classmethod
     def learn(
         cls,

@@ -42,7 +42,7 @@ def sections(frame: pd.DataFrame) -> list[Section]:
 
 def _fit(step: dict[str, Any], fit: dict[str, Any]) -> list[Block]:
     panel, ahead = step["fit"], counted(step["fit"]["horizon"], "period")
-    known = [name for name, role in panel["roles"].items() if role == "known"]
+    known = panel["known"]
     sentences = [
         f"{counted(panel['n_places'], 'place')} by {counted(panel['n_periods'], 'period')}, "
         f"{panel['span']}; {panel['weights']}.",
