@@ -22,6 +22,11 @@ class Topic:
             )
         return model
 
+    def _predictive_model(self) -> Any:
+        if (model := self._fitted_model()).task == "clustering":
+            raise NotFittedError("The last step was a clustering. Call this on the fitted frame.")
+        return model
+
 
 class NotFittedError(ValueError, AttributeError):
     """A step needs an earlier fit. Being an AttributeError lets editors inspect ``.model``."""

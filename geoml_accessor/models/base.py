@@ -44,6 +44,8 @@ class Model(BaseEstimator):
     task = "regression"
     folds_in_threads = False
     """Whether folds may be fitted side by side in threads."""
+    held_out_is_free = False
+    """Whether :meth:`learn_held_out` costs no more than :meth:`learn`."""
 
     def _learn(self, table: Table, target: Target) -> None:
         """Learn from rows that all have a target and a location."""
@@ -87,7 +89,8 @@ class Model(BaseEstimator):
     def _begin(self, table: Table, target: Target) -> Target:
         """Record the inputs, and number the classes that occur in these rows from 0."""
         for name in list(vars(self)):  # These would belong to an earlier fit.
-            if name == "uncertainty_" or isinstance(getattr(type(self), name, 0), cached_property):
+            cached = isinstance(getattr(type(self), name, None), cached_property)
+            if cached or name in ("uncertainty_", "background_"):
                 delattr(self, name)
         self.layout_ = table.layout
         self.target_name_ = target.name

@@ -117,6 +117,10 @@ class Hybrid(Stack):
     def folds_in_threads(self) -> bool:  # type: ignore[override]
         return self.base is None and self.top is None
 
+    @property
+    def held_out_is_free(self) -> bool:  # type: ignore[override]
+        return self.top is None
+
     def _learners(self, table: Table, target: Target) -> tuple[dict[str, Model], Model]:
         if not isinstance(self.k, Integral) or not 1 <= self.k <= _MOST_K:
             raise ValueError(f"k must be a whole number from 1 to {_MOST_K}, not {self.k!r}.")

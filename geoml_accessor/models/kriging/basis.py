@@ -1,6 +1,7 @@
 """The columns of an additive trend: a line and a broken line for a number, a column a level."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from geoml_accessor.runtime.sampling import some_rows
 # Wider tables keep the features that say most about the target on their own.
 _MOST_COLUMNS = 400
 _MOST_BENT = 40
+_EVIDENCE_STEPS = 6
+_POOLING = 20
 
 
 @dataclass(eq=False)
@@ -28,8 +31,8 @@ class Basis:
         For each piece of a broken line, its column and its ``(from, to)``.
     gappy
         The table's columns that get a flag for gaps.
-    owner, group
-        For each trend column, its feature, and the set of columns that share its penalty.
+    owner, kind
+        For each trend column, its feature, and 0 for a line, 1 for a piece or 2 for a flag.
     """
 
     encoding: Encoding
@@ -43,7 +46,7 @@ class Basis:
     knots: np.ndarray
     gappy: np.ndarray
     owner: np.ndarray
-    group: np.ndarray
+    kind: np.ndarray
 
     @classmethod
     def learn(cls, table: Table, y: np.ndarray) -> Self:
@@ -71,16 +74,15 @@ class Basis:
         pieces = []
         for j in np.flatnonzero(numeric)[:_MOST_BENT]:
             cuts = np.unique(np.quantile(x[:, j], levels).round(9))
-            pieces += [(j, *ends) for ends in zip(cuts, cuts[1:], strict=False) if len(cuts) > 2]
+            pieces += [(j, *ends) for ends in pairwise(cuts) if len(cuts) > 2]
         bent, knots = np.hsplit(np.reshape(pieces, (-1, 3)), [1])
         bent = bent.ravel().astype(int)
 
         feature = encoding.columns[kept]
         gappy = feature[numeric][np.isnan(table.values[:, feature[numeric]]).any(axis=0)]
         owner = np.r_[feature, feature[bent], gappy]
-        kind = np.repeat([0, 1, 2], [len(kept), len(bent), len(gappy)])
-        group = np.unique(3 * owner + kind, return_inverse=True)[1]
-        b = cls(encoding, kept, low, high, offset, mean, scale, bent, knots, gappy, owner, group); b.kind=np.r_[np.where(numeric,0,2),np.ones(len(bent),int),np.full(len(gappy),2)].astype(int); return b
+        kind = np.r_[np.where(numeric, 0, 2), np.full(len(bent), 1), np.full(len(gappy), 2)]
+        return cls(encoding, kept, low, high, offset, mean, scale, bent, knots, gappy, owner, kind)
 
     def scaled(self, table: Table) -> np.ndarray:
         """Return the features centred, and numbers with a standard deviation of a half."""
@@ -97,26 +99,25 @@ class Basis:
     def ridge(self, columns: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return the inverse penalised Gram matrix, with penalties set by the evidence.
 
-        Each group's penalty follows MacKay's (1992) update, drawn towards the typical one, since
-        a few rows say little about any single group.
+        Each feature's columns of one kind share a penalty. It follows MacKay's (1992) update, drawn
+        towards that of the whole kind, since the rows say little about any one feature's.
         """
         gram, moment, total = columns.T @ columns, columns.T @ y, y @ y + 1e-12
-        penalty = np.full(self.group.max(initial=0) + 1, 3.0)
+        group, penalty = 3 * self.owner + self.kind, np.full(len(self.kind), 3.0)
+
+        def sums(over: np.ndarray, values: np.ndarray) -> np.ndarray:
+            return np.bincount(over, values)[over] + 1e-12
+
         for _ in range(_EVIDENCE_STEPS):
-            inverse = np.linalg.inv(gram + np.diag(penalty[self.group]))
+            inverse = np.linalg.inv(gram + np.diag(penalty))
             slope = inverse @ moment
-            freedom = np.bincount(self.group, 1 - penalty[self.group] * inverse.diagonal(), 1)
+            freedom = np.maximum(1 - penalty * inverse.diagonal(), 0)
             unexplained = max(total - slope @ (2 * moment - gram @ slope), 1e-6 * total)
             noise = unexplained / max(len(y) - freedom.sum(), 1)
-            typical = np.median(noise / penalty) if not KIND else (np.bincount(self.kind, slope**2,3) / (np.bincount(self.kind, 1 - penalty[self.group] * inverse.diagonal(),3) + 1e-9)+1e-9)[np.bincount(self.group, self.kind).astype(int)//np.bincount(self.group)]
-            size = np.bincount(self.group, slope**2, 1) + _POOLING * typical
-            penalty = np.clip(noise * (freedom + _POOLING) / size, 1e-3, 1e6)
+            typical = sums(self.kind, slope**2) / sums(self.kind, freedom)
+            size = (sums(group, slope**2) + _POOLING * typical) / (sums(group, freedom) + _POOLING)
+            penalty = np.clip(noise / size, 1e-3, 1e6)
         return inverse
-
-
-_EVIDENCE_STEPS = 6
-_POOLING = 20
-KIND=0
 
 
 def _straightened(

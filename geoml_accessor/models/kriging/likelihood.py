@@ -1,78 +1,93 @@
-"""Fitting a covariance over space and features by leave-one-out likelihood."""
+"""Fitting a covariance over place and traits by leave-one-out likelihood."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from geoml_accessor.models.kriging.kernel import Covariance, kriging_weights, leave_one_out_gradient
+from geoml_accessor.models.kriging.kernel import (
+    Covariance,
+    kriging_weights,
+    leave_one_out_gradient,
+    most_alike,
+)
 
 _STEPS = 40
 _BATCH = 256
 _RATE = 0.22
 _TAILS = 6.0
-_PRIOR_SD = 0.8
-
-
-def starting_covariance(variance: float, axes: int, traits: int, family: str) -> Covariance:
-    """Return three terms: place alone, near rows that are alike, and alike rows further off.
-
-    Distance is in units of a neighbourhood's radius, and each trait has unit variance.
-    """
-    of_place, of_traits = np.array([[2.0], [4.0], [0.05]]), np.array([[0], [1.0], [0.3]])
-    rates = np.hstack([of_place.repeat(axes, 1), of_traits.repeat(traits, 1) / max(traits, 1)])
-    sills = variance * np.array([0.5, 0.3, 0.5])
-    return Covariance(sills, rates * (1 if family == "exponential" else 3), 0.4 * variance, family)
+# The precision of a log-normal prior around the start, which keeps few rows from fitting noise.
+_PRIOR = 3.0
+# Errors this small beside the field's variance hint at a smoother field than the exponential's.
+_SMOOTH = 0.1
 
 
 def fit_covariance(
     points: np.ndarray,
+    axes: int,
+    values: np.ndarray,
+    rows: np.ndarray,
+    candidates: np.ndarray,
+    k: int,
+    seed: int,
+) -> Covariance:
+    """Return the covariance under which ``rows`` are best kriged from ``k`` of their candidates.
+
+    The first ``axes`` columns of ``points`` are the place, in units of a neighbourhood's radius.
+    The others are traits with unit variance.
+    """
+    variance = float(np.var(values[rows] - values[candidates[:, :10]].mean(axis=1))) + 1e-9
+    fits = []
+    for family in ("exponential", "matern52"):
+        start = _start(variance, axes, points.shape[1] - axes, family)
+        used = most_alike(points, points[rows], candidates, start, k)
+        fitted = _descend(points, axes, values, rows, used, start, np.random.default_rng(seed))
+        weights = kriging_weights(points, points[rows], used, fitted)[0]
+        error = np.square(values[rows] - (weights * values[used]).sum(axis=1)).mean()
+        fits.append((error, fitted))
+        if points.shape[1] > axes and error > _SMOOTH * values.var():
+            break
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _start(variance: float, axes: int, traits: int, family: str) -> Covariance:
+    """Return three terms: place alone, near rows that are alike, and alike rows further off."""
+    of_place, of_traits = np.array([[2.0], [4.0], [0.05]]), np.array([[0], [1.0], [0.3]])
+    rates = np.hstack([of_place.repeat(axes, 1), of_traits.repeat(traits, 1) / max(traits, 1)])
+    if family == "exponential":
+        return Covariance(variance * np.array([0.5, 0.3, 0.5]), rates, 0.4 * variance)
+    return Covariance(variance * np.array([1.0, 0.1, 3.0]), 4 * rates, 0.2 * variance, family)
+
+
+def _descend(
+    points: np.ndarray,
+    axes: int,
     values: np.ndarray,
     rows: np.ndarray,
     neighbours: np.ndarray,
     start: Covariance,
-    axes: int,
-    seed: int,
+    rng: np.random.Generator,
 ) -> Covariance:
-    """Improve ``start`` by Adam on batches of ``rows``. The first ``axes`` share their rates.
-
-    A log-normal prior around ``start`` keeps a small sample from fitting noise.
-    """
-    rng = np.random.default_rng(seed)
+    """Run Adam on the logarithms of the parameters, with one rate for all axes of a term."""
     terms = len(start.sills)
 
     def moved(shift: np.ndarray) -> Covariance:
-        factor = np.exp(shift)
-        rates = start.rates * factor[terms + 1 :].reshape(start.rates.shape)
-        return Covariance(
-            start.sills * factor[:terms], rates, start.nugget * factor[terms], start.family
+        sills, nugget, rates = np.split(np.exp(shift), [terms, terms + 1])
+        rates = start.rates * rates.reshape(start.rates.shape)
+        return replace(
+            start, sills=start.sills * sills, nugget=start.nugget * nugget[0], rates=rates
         )
 
-    shift = np.zeros(terms + 1 + start.rates.size)
-    # The prior is on the traits' rates. The data settle the few other parameters.
-    stiffness = np.r_[np.zeros(terms + 1), np.tile(np.arange(points.shape[1]) >= axes, terms)]
-    stiffness = (stiffness / _PRIOR_SD**2 + _LOOSE) / len(rows)
-    mean, square = np.zeros_like(shift), np.zeros_like(shift)
+    shift, mean, square = np.zeros((3, terms + 1 + start.rates.size))
     for step in range(1, _STEPS + 1):
         batch = rng.permutation(len(rows))[:_BATCH]
         slope = leave_one_out_gradient(
             points, values, rows[batch], neighbours[batch], moved(shift), _TAILS
         )
         slope.rates[:, :axes] = slope.rates[:, :axes].sum(axis=1, keepdims=True)
-        gradient = np.r_[slope.sills, slope.nugget, slope.rates.ravel()] + stiffness * shift
+        gradient = np.r_[slope.sills, slope.nugget, slope.rates.ravel()] + _PRIOR * shift / len(
+            rows
+        )
         mean, square = 0.8 * mean + 0.2 * gradient, 0.9 * square + 0.1 * gradient**2
         rate = _RATE * min(1, 2.5 * (1 - step / (_STEPS + 1)))
         shift -= rate * mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.9**step)) + 1e-6)
     return moved(shift)
-
-
-_LOOSE = 0.5
-
-
-def leave_one_out_errors(
-    points: np.ndarray,
-    values: np.ndarray,
-    rows: np.ndarray,
-    neighbours: np.ndarray,
-    covariance: Covariance,
-) -> np.ndarray:
-    """Return the errors of kriging ``rows`` from their ``neighbours``."""
-    weights = kriging_weights(points, points[rows], neighbours, covariance)[0]
-    return values[rows] - (weights * values[neighbours]).sum(axis=1)
