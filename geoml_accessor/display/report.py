@@ -40,6 +40,8 @@ class Report:
         One row for each scheme of folds, such as ``"random"`` and ``"spatial"``.
     folds
         One row for each fold of each scheme, with its sizes and scores.
+    parts
+        The scores of a hybrid's base learners on their own, indexed by scheme and part.
     moran
         The global test of the last LISA. None if there was none, or the rows have changed since.
 
@@ -55,6 +57,7 @@ class Report:
         self._scoring = Scoring(self._frame)
         self.scores: pd.DataFrame = self._scoring.scores.copy()
         self.folds: pd.DataFrame = self._scoring.folds.copy()
+        self.parts: pd.DataFrame = self._scoring.parts.copy()
         self.moran: Moran | None = stored_moran(frame)
 
     @cached_property

@@ -51,6 +51,13 @@ class Scoring:
         return table.astype(dict.fromkeys(table.columns.intersection(self.scores.columns), float))
 
     @cached_property
+    def parts(self) -> pd.DataFrame:
+        """One row for each base learner under each scheme."""
+        found = [(k, *part) for k, v in self.schemes.items() for part in v["parts"].items()]
+        index = pd.MultiIndex.from_tuples([row[:2] for row in found], names=["scheme", "part"])
+        return pd.DataFrame([row[2] for row in found], index, dtype=float)
+
+    @cached_property
     def held_out(self) -> dict[str, Predictions]:
         """Each scheme's predictions, where the columns hold all that scoring needs."""
         unnamed = ["random", "spatial"] if "sml_sresid" in self.frame.columns else ["held out"]

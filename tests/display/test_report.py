@@ -58,6 +58,13 @@ def test_text_states_its_terms(fitted):
     assert str(report).isascii()  # Or a Windows console could not print it.
 
 
+def test_a_hybrids_base_learners_are_scored(fitted, field):
+    report = field(60).sml.fit("rf_rbf", "y", cv="holdout").sml.report()
+    assert report.parts.index.names == ["scheme", "part"]
+    assert f"{report.parts['r2'].iloc[0]:.3f}" in words(report)
+    assert fitted.sml.report().parts.empty
+
+
 def test_the_page_has_every_part(fitted, tmp_path):
     report = fitted.sml.report()
     report.save(tmp_path / "report.html")

@@ -3,7 +3,6 @@
 from typing import Any
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 
 from geoml_accessor.display.scoring import Scoring
@@ -54,7 +53,10 @@ def sections(frame: gpd.GeoDataFrame) -> list[Section]:
             "The rows have changed since the fit. The scores are those of the whole fit; the "
             f"plots show the {counted(len(frame), 'row')} that are here now."
         )
-    blocks += [lambda: _intervals(scoring), lambda: _observed(scoring), lambda: _by_fold(scoring)]
+    blocks += [lambda: _intervals(scoring), lambda: _observed(scoring)]
+    if len(scoring.parts):
+        blocks += ["Each part of the model on its own, under the same folds:", scoring.parts]
+    blocks.append(lambda: _by_fold(scoring))
     trust = Section("Uncertainty", _uncertainty(State.of(frame).summary.get("fit", {})))
     return [Section("Scores", blocks), trust]
 
@@ -110,15 +112,6 @@ def _observed(scoring: Scoring) -> list[Any]:
 
 
 def _by_fold(scoring: Scoring) -> list[Block]:
-    blocks: list[Block] = []
-    if len(scoring.folds) > len(scoring.schemes):
-        blocks += ["Fold by fold:", scoring.folds.set_index(["scheme", "fold"])]
-    parts = {
-        (name, part): scores
-        for name, scheme in scoring.schemes.items()
-        for part, scores in scheme.get("parts", {}).items()
-    }
-    if parts:
-        table = pd.DataFrame(parts, dtype=np.float64).T.rename_axis(["scheme", "part"])
-        blocks += ["Each part of the model on its own, under the same folds:", table]
-    return blocks
+    if len(scoring.folds) <= len(scoring.schemes):
+        return []
+    return ["Fold by fold:", scoring.folds.set_index(["scheme", "fold"])]
