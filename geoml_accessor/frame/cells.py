@@ -44,7 +44,7 @@ def kind_of(column: pd.Series) -> Kind | None:
         return "number"
     if mostly(f"{_ISO_DATE}|{_LOCAL_DATE}") and not mostly(r"\d{4}[-/](?:1[3-9]|[2-9]\d|00)"):
         return "date"
-    if words.str.fullmatch(r"0\d+").any():
+    if words.str.fullmatch(r"0\d+").any() and not words.str.contains(r"\d[.,]\d").any():
         return "category"
     return "number" if mostly(f"{_NUMBER}|{_DRESSED_NUMBER}") else "category"
 
