@@ -61,9 +61,10 @@ class Outside(Model):
             )
         weights = {}
         if target.weight is not None:
-            if not has_fit_parameter(self.estimator_, "sample_weight"):
-                raise ValueError(f"{self.label} takes no row or class weights.")
-            weights["sample_weight"] = target.weight
+            step, last = getattr(self.estimator_, "steps", [("", self.estimator_)])[-1]
+            if not has_fit_parameter(last, "sample_weight"):
+                raise ValueError(f"{type(last).__name__} takes no row or class weights.")
+            weights[f"{step}__sample_weight" if step else "sample_weight"] = target.weight
         self.estimator_.fit(self.inputs(table), target.y, **weights)
 
     def inputs(self, table: Table) -> pd.DataFrame:
