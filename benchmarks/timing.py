@@ -35,3 +35,27 @@ def made_points(n: int, seed: int = 0) -> gpd.GeoDataFrame:
     y = 2 * surface + (1 + east / 100_000) * a + np.abs(b) + 0.5 * c + rng.normal(0, 0.5, n)
     points = gpd.points_from_xy(east + 450_000, north + 5_000_000, crs="EPSG:32632")
     return gpd.GeoDataFrame({"a": a, "b": b, "c": c, "d": d, "y": y}, geometry=points)
+
+
+# Each data set's target, whether it is logged, and the columns that leak it or are ids.
+REGRESSIONS = {
+    "california": ("median_house_value", False, []),
+    "lucas": ("price", True, ["avalue"]),
+    "king_county": ("price", True, ["id"]),
+    "ames": ("Sale_Price", True, []),
+    "meuse": ("zinc", True, ["cadmium", "copper", "lead"]),
+    "baltimore": ("PRICE", False, ["STATION"]),
+    "splot": ("Species_richness", False, ["PlotObservationID", "GIVD_ID", "Country", "Biome"]),
+    "berlin": ("price", True, []),
+    "ncovr": ("HR90", False, []),
+    "elect80": ("pc_turnout", False, ["FIPS"]),
+}
+
+
+def regression(name: str) -> gpd.GeoDataFrame:
+    """Read a real data set with its fair features, and its target as ``y``."""
+    target, logged, leaks = REGRESSIONS[name]
+    frame = dataset(name).drop(columns=leaks).rename(columns={target: "y"})
+    if name == "ncovr":
+        frame = frame[["y", "RD90", "PS90", "UE90", "DV90", "MA90", "geometry"]]
+    return frame.assign(y=np.log(frame["y"])) if logged else frame
