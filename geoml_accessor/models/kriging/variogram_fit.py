@@ -16,7 +16,7 @@ from geoml_accessor.weights.nearest import NeighbourSearch, distinct_places
 from geoml_accessor.weights.pairs import bin_edges
 
 _NEIGHBOURS = 20
-_SCORED_ROWS = 1500
+_SCORED_ROWS = 1200
 _ROWS_A_THINNING = 64
 
 
@@ -43,7 +43,8 @@ def fit_model(
     if len(distinct_places(sites.coords)[0]) < 10 or variance == 0:
         return guess
     edges = sites.to_straight(bin_edges(sites, 15, None))
-    table = empirical_variogram(sites.coords, values, edges, random_state=seed)
+    max_pairs = 200_000 if method == "variogram" else 20_000
+    table = empirical_variogram(sites.coords, values, edges, max_pairs, seed)
     if method == "variogram":
         return fit_variogram(table, family, **given)
     loss = _Loss(sites.coords, values, seed)

@@ -9,7 +9,7 @@ from geoml_accessor.frame.sites import Sites
 from geoml_accessor.models.local.bandwidth import criterion_value, even_sample
 from geoml_accessor.models.local.linear import ratio
 from geoml_accessor.models.local.windows import Windows, in_blocks
-from geoml_accessor.runtime.threads import chunks, in_threads
+from geoml_accessor.runtime.threads import chunks, in_threads, one_blas_thread
 
 EXACT_ROWS = 1024
 """An adaptive window of more rows than this takes them in compact groups, each at its centre."""
@@ -108,6 +108,7 @@ class Equations:
             left -= x * swept[j]
         return swept
 
+    @one_blas_thread()
     def solve(
         self, targets: np.ndarray, start: np.ndarray, tolerance: float, rounds: int
     ) -> np.ndarray:
@@ -126,6 +127,7 @@ class Equations:
         limits = {"atol": tolerance * np.linalg.norm(swept), "restart": 15, "maxiter": rounds}
         return start + step(gmres(operator, (swept - start).ravel(), rtol=0, **limits)[0])
 
+    @one_blas_thread()
     def uncertainty(self, to_units: np.ndarray, n_probes: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the coefficients' variances at unit noise, and each term's effective parameters.
 

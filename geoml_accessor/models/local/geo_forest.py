@@ -17,7 +17,8 @@ from geoml_accessor.runtime.jobs import run_jobs
 from geoml_accessor.runtime.threads import in_threads
 from geoml_accessor.validation.crossfit import Outputs
 
-_LOCAL_TREES = 20
+# A window has few rows to spend on poor splits, and overlapping windows already vary the trees.
+_LOCAL_FOREST = {"n_estimators": 20, "max_features": 1.0}
 _SHUFFLED_ROWS = 100
 # Below this total weight of anchors, the local models give way to the global one.
 _FADE = 0.25
@@ -99,7 +100,7 @@ class GeoForest(Model):
         self.global_ = make_model(name, self.task, self.random_state)
         local = clone(self.global_)
         if self.estimator is None:
-            local.set_params(n_estimators=_LOCAL_TREES)
+            local.set_params(**_LOCAL_FOREST)
         overall = self.global_.learn_held_out(table, target)["value"].reshape(len(table), -1)
         self.bandwidth_ = self.bandwidth or self._search(local, table, target, cover, overall)
         self.anchors_ = cover.anchors(self.bandwidth_, self.random_state)
@@ -152,7 +153,8 @@ class GeoForest(Model):
 
             parts = run_jobs(at_core, range(len(cores)), "Bandwidths", local.folds_in_threads)
             shift = np.concatenate(parts) - overall[scored]
-            share = _best_share(left, shift) if self.local_weight is None else self.local_weight
+            # With no share at all, every bandwidth would tie.
+            share = max(self.local_weight or _best_share(left, shift), 0.25)
             errors.append(np.square(left - share * shift).sum())
             if np.argmin(errors) < len(errors) - 2:
                 break

@@ -1,0 +1,38 @@
+import pickle
+import sys
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+
+@pytest.mark.parametrize(("n", "process"), [(150, "exact"), (320, "Vecchia, 15 neighbours")])
+def test_regression(field, capfd, n, process):
+    fitted, new = field(n).sml.fit("gpboost", "y", cv=None), field(200, seed=1)
+    found = fitted.sml.predict(new)
+    errors = found["sml_pred"] - new["y"]
+    assert errors.std() < 0.9  # The features alone leave 1.05.
+    assert 0.4 < (errors**2 / found["sml_var"]).mean() < 2
+    assert fitted.sml.model.details()["process"] == process
+    assert pickle.loads(pickle.dumps(fitted.sml.model)).predict(new) == pytest.approx(
+        found["sml_pred"]
+    )
+    assert capfd.readouterr() == ("", "")
+
+
+def test_two_classes_that_only_location_tells_apart(field):
+    train, new = (
+        frame.assign(y=np.sin(frame.geometry.x / 1500) > 0) for frame in (field(120), field(99, 1))
+    )
+    model = train.sml.fit("gpboost", "y", cv=None, vecchia=True, k=8).sml.model
+    probability = model.predict_proba(new)[:, 1]
+    assert roc_auc_score(new["y"], probability) > 0.9
+    assert model.predict_proba(new[:3])[:, 1] == pytest.approx(probability[:3])
+
+
+def test_refusals(field, monkeypatch):
+    with pytest.raises(ValueError, match="two classes"):
+        field(60).assign(y=list("pqr") * 20).sml.fit("gpboost", "y", cv=None)
+    monkeypatch.setitem(sys.modules, "gpboost", None)
+    with pytest.raises(ImportError, match="pip install gpboost"):
+        field(60).sml.fit("gpboost", "y", cv=None)
