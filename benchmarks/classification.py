@@ -21,7 +21,7 @@ def lsl(models: list[str]) -> None:
     """Landslides: AUC and Brier score under random and spatial folds, mean of three seeds."""
     frame = dataset("lsl")
     y, X = frame["lslpts"], frame.drop(columns=["lslpts", "geometry"]).join(frame.get_coordinates())
-    for model in ["peer", *models]:
+    for model in models:
         scores = []
         for seed in range(3):
             if model == "peer":
@@ -55,8 +55,5 @@ def maipo(models: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    defaults = ["kriging_boost", "voting", "forest", "boost"]
-    if sys.argv[1] == "lsl":
-        lsl(sys.argv[2:] or defaults)
-    else:
-        maipo(sys.argv[2:] or ["peer", *defaults])
+    defaults = ["peer", "kriging_boost", "forest"]
+    {"lsl": lsl, "maipo": maipo}[sys.argv[1]](sys.argv[2:] or defaults)
