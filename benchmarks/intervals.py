@@ -1,6 +1,6 @@
 """Coverage and width of 90% intervals, on unseen rows and in held-out regions.
 
-python benchmarks/intervals.py [--model boost] [--rows 3000] [--regions 3] [data sets]
+python benchmarks/intervals.py [--model boost] [--rows 3000] [--regions 3] [--cv none] [data sets]
 """
 
 import argparse
@@ -24,13 +24,16 @@ DATA = {
 }
 
 
-def trial(frame: gpd.GeoDataFrame, split: Any, model: str, cv: str) -> dict[str, float]:
+def trial(frame: gpd.GeoDataFrame, split: Any, model: str, cv: str | None) -> dict[str, float]:
     """Fit on one part, and score the other beside constant-width conformal intervals."""
     fitted = frame.iloc[split[0]].sml.fit(model, "y", cv=cv)
     found = fitted.sml.predict(frame.iloc[split[1]])
+    covered = found["y"].between(found["sml_lo"], found["sml_hi"]).mean()
+    if cv is None:
+        return {"covered": covered}
     constant = fitted["sml_resid"].abs().quantile(0.9, interpolation="higher")
     return {
-        "covered": found["y"].between(found["sml_lo"], found["sml_hi"]).mean(),
+        "covered": covered,
         "constant covered": (found["y"] - found["sml_pred"]).abs().le(constant).mean(),
         "width ratio": (found["sml_hi"] - found["sml_lo"]).mean() / (2 * constant),
     }
@@ -42,7 +45,7 @@ def main() -> None:
     parser.add_argument("--model", default="kriging_boost")
     parser.add_argument("--rows", type=int, default=10**6, help="the most rows to use")
     parser.add_argument("--regions", type=int, default=5, help="how many of 5 to hold out in turn")
-    parser.add_argument("--cv", default="random")
+    parser.add_argument("--cv", default="random", type=lambda cv: None if cv == "none" else cv)
     options = parser.parse_args()
     for name in options.names:
         target, logged, leaks = DATA[name]

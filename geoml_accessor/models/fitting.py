@@ -84,7 +84,7 @@ def _learn_final(
 ) -> Outputs:
     """Train on all rows and attach ``uncertainty_``. Return the tested rows' bounds and index."""
     table, target, own = problem.table, problem.target, None
-    if not held_out and problem.task == "regression" and getattr(model, "held_out_is_free", False):
+    if not held_out and problem.task == "regression" and model.held_out_is_free:
         own = model.learn_held_out(table, target)
     else:
         model.learn(table, target)

@@ -1,17 +1,19 @@
 """Distances between rows in feature space, in blocks of bounded size."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
-from geoml_accessor.runtime.threads import chunks, in_threads
+from geoml_accessor.runtime.threads import chunks, in_threads, one_blas_thread
 
 TREE_COLUMNS = 4
 """With no more columns than this, a search hardly slows as rows are added."""
 
 _CELLS_PER_BLOCK = 120_000
+_POINTS_PER_TASK = 1_000
 _FEWEST_PARTNERS = 20
 
 
@@ -24,26 +26,32 @@ class NearestRow:
 
     def __init__(self, rows: np.ndarray) -> None:
         self.rows = rows
-        self._tree = cKDTree(rows, 32, balanced_tree=False) if _suits_a_tree(rows) else None
+        self._tree: Any = cKDTree(rows, 32, balanced_tree=False) if _suits_a_tree(rows) else None
 
     def __call__(self, points: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
         """Return the distances. ``own`` says which row each point is, to leave that one out."""
-        found = np.empty(len(points))
-        if self._tree is not None:
-            query, k = self._tree.query, [1 if own is None else 2]
+        search = self._by_products if self._tree is None else self._by_tree
+        parts = chunks(len(points), _POINTS_PER_TASK)
+        if len(parts) <= 1:
+            return search(points, own)
+        with one_blas_thread():
+            found = in_threads(lambda p: search(points[p], None if own is None else own[p]), parts)
+        return np.concatenate(found)
 
-            def search(part: slice) -> None:
-                found[part] = query(points[part], k)[0][:, 0]
+    def _by_tree(self, points: np.ndarray, own: np.ndarray | None) -> np.ndarray:
+        return self._tree.query(points, [1 if own is None else 2])[0][:, 0]
 
-            in_threads(search, chunks(len(points), 2_000))
-            return found
-        for part in chunks(len(points), max(_CELLS_PER_BLOCK // len(self.rows), 32)):
-            # |row|² - 2 row·point ranks the rows as their distances do.
-            ranks = np.column_stack([points[part], np.ones(part.stop - part.start)]) @ self._lifted
+    def _by_products(self, points: np.ndarray, own: np.ndarray | None) -> np.ndarray:
+        """|row|² - 2 row·point ranks the rows as their distances do."""
+        lifted, nearest = np.c_[points, np.ones(len(points))], np.empty(len(points), dtype=np.intp)
+        parts = chunks(len(points), max(_CELLS_PER_BLOCK // len(self.rows), 32))
+        block = np.empty((parts[0].stop if parts else 0, len(self.rows)))
+        for part in parts:
+            ranks = np.matmul(lifted[part], self._lifted, out=block[: part.stop - part.start])
             if own is not None:
                 ranks[np.arange(len(ranks)), own[part]] = np.inf
-            found[part] = np.linalg.norm(points[part] - self.rows[ranks.argmin(axis=1)], axis=1)
-        return found
+            nearest[part] = ranks.argmin(axis=1)
+        return np.linalg.norm(points - self.rows[nearest], axis=1)
 
     @cached_property
     def _lifted(self) -> np.ndarray:
