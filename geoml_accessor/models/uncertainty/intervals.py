@@ -9,7 +9,7 @@ import numpy as np
 
 from geoml_accessor.frame.table import Table
 from geoml_accessor.models.uncertainty.regions import far_error, stand_in_residuals
-from geoml_accessor.models.uncertainty.scale import Scale
+from geoml_accessor.models.uncertainty.scale import ErrorScale
 from geoml_accessor.models.uncertainty.surroundings import Surroundings
 from geoml_accessor.runtime.sampling import some_rows
 from geoml_accessor.validation.crossfit import HeldOut, Outputs
@@ -36,7 +36,7 @@ class Widths:
     """
 
     offsets: np.ndarray
-    scale: Scale
+    scale: ErrorScale
     quantile: float
     far: float
 
@@ -44,7 +44,7 @@ class Widths:
     def learn(cls, known: np.ndarray, residuals: np.ndarray, coverage: float, far: float) -> Self:
         """Calibrate on rows as :func:`_known` describes them."""
         offsets = 0.2 * known[:, 4:].mean(axis=0) + np.finfo(float).tiny
-        scale, own = Scale.learn(_signals(known, offsets), _log_errors(residuals))
+        scale, own = ErrorScale.learn(_signals(known, offsets), _log_errors(residuals))
         # Each row's score is the least quantile that would cover it, widening included.
         sizes, away = np.abs(residuals), _away(known)
         needed = np.maximum(sizes - away * far, 0) / np.maximum(1 - away, 1e-12)

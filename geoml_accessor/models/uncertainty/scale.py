@@ -11,7 +11,7 @@ _PENALTY = 50.0
 
 
 @dataclass(eq=False)
-class Scale:
+class ErrorScale:
     """A broken line in the prediction, and a straight one in each other signal.
 
     Attributes

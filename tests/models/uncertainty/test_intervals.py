@@ -8,7 +8,7 @@ from sklearn.model_selection import LeaveOneOut, RepeatedKFold
 from geoml_accessor import load_model
 from geoml_accessor.frame.state import State
 from geoml_accessor.models import BoostRegressor
-from geoml_accessor.models.uncertainty.scale import Scale
+from geoml_accessor.models.uncertainty.scale import ErrorScale
 
 QUICK = {"n_estimators": 40, "learning_rate": 0.2}
 
@@ -106,7 +106,7 @@ def test_the_left_out_scale_equals_a_refit_without_the_row():
     rng = np.random.default_rng(0)
     signals = rng.normal(size=(60, 3))
     errors = signals[:, 1] + rng.normal(size=60)
-    scale, left_out = Scale.learn(signals, errors)
+    scale, left_out = ErrorScale.learn(signals, errors)
     terms = np.clip(signals[:, [0, 0, 0, 0, 1, 2]], scale.low, scale.high)
     terms, errors = (terms - terms.mean(0)) / terms.std(0), errors - errors.mean()
     refit = Ridge(50, fit_intercept=False).fit(terms[1:], errors[1:])
