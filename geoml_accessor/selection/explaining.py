@@ -34,6 +34,8 @@ def explain_frame(
     """Return the frame with a share for each feature and for location, and the baseline."""
     if not isinstance(model, Model):
         raise TypeError(f"model must come from fitted.sml.model or load_model, not {model!r}.")
+    if hasattr(model, "forecast"):
+        raise ValueError("explain() does not take a panel model. Use importance().")
     if permutations is not None and not (isinstance(permutations, Integral) and permutations > 0):
         raise ValueError(f"permutations must be a whole number above 0, not {permutations!r}.")
     check_is_fitted(model, "layout_")
