@@ -1,9 +1,10 @@
 """The forest and ``rf_cnn`` beside scikit-learn and plain Keras, on 70/30 splits of California.
 
-``python benchmarks/papers.py [forest] [rf_cnn] [plain]``. Run ``rf_cnn`` and ``plain`` in processes
-of their own, so that each pays for loading TensorFlow.
+``python benchmarks/papers.py [forest] [rf_cnn] [plain] [splits] [memory]``. Run ``rf_cnn`` and
+``plain`` in processes of their own, so that each pays for loading TensorFlow.
 """
 
+import resource
 import sys
 
 import numpy as np
@@ -14,7 +15,7 @@ from timing import dataset, timed
 
 from geoml_accessor.frame.encoding import Encoding
 from geoml_accessor.frame.table import Table
-from geoml_accessor.models import ForestRegressor, RfCnnRegressor
+from geoml_accessor.models import CNNRegressor, ForestRegressor, RfCnnRegressor, RfRbfRegressor
 from geoml_accessor.models.networks.backend import keras_model
 from geoml_accessor.models.networks.cnn import _build
 from geoml_accessor.validation import Holdout
@@ -49,6 +50,24 @@ def rf_cnn() -> None:
         print(f"rf_cnn, {run} fit: {seconds:.1f} s, R² {scores}")
 
 
+def splits() -> None:
+    """Score on splits that played no part in setting the defaults."""
+    for seed in (1, 2, 3):
+        seen, unseen = next(Holdout(random_state=seed).split(houses))
+        for model in (RfCnnRegressor(), RfRbfRegressor()):
+            said = model.fit(houses.iloc[seen], y[seen]).outputs(houses.iloc[unseen])
+            scores = {key: round(r2_score(y[unseen], value), 3) for key, value in said.items()}
+            print(f"split {seed}, {model.label}: R² {scores}")
+
+
+def memory() -> None:
+    for fit in range(1, 41):
+        CNNRegressor(epochs=1, random_state=fit).fit(houses[:3000], y[:3000]).predict(houses[:500])
+        if fit in (1, 10, 20, 40):
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            print(f"peak memory after {fit} fits: {peak:.0f} MB")
+
+
 def plain() -> None:
     """The same network at batch 32 for 50 epochs. Nothing is selected or cross-fitted."""
 
@@ -67,4 +86,4 @@ def plain() -> None:
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ["forest", "rf_cnn"]:
-        {"forest": forest, "rf_cnn": rf_cnn, "plain": plain}[name]()
+        {each.__name__: each for each in (forest, rf_cnn, plain, splits, memory)}[name]()

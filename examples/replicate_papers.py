@@ -16,7 +16,6 @@ from sklearn.metrics import r2_score
 
 from geoml_accessor import models
 from geoml_accessor.datasets import load_california
-from geoml_accessor.models.adaboost import AdaBoostRegressor
 from geoml_accessor.models.rf_rbf import PAPER_TOP
 from geoml_accessor.validation import Holdout
 
@@ -71,7 +70,7 @@ def flattered_scores(
 ) -> pd.DataFrame:
     """Train each top model on some rows and score it on the same rows, which is a mistake."""
     tops = {
-        "rf_cnn": ("cnn", AdaBoostRegressor()),
+        "rf_cnn": ("cnn", models.AdaBoostRegressor()),
         "rf_rbf": ("rbf", models.BoostRegressor(**PAPER_TOP)),
     }
     scores: dict[str, dict[str, float]] = {name: {} for name in tops}
@@ -100,9 +99,8 @@ def main(arguments: list[str] | None = None) -> tuple[pd.DataFrame, pd.DataFrame
     print("The gap rule keeps", ", ".join(fitted["rf_cnn, paper's"].selected_))
     for name in ("cnn", "forest", "rf_cnn") if options.maps else ():
         options.maps.mkdir(parents=True, exist_ok=True)
-        figure = (
-            with_residuals(test, fitted[name]).sml.residual_moran(k=5).sml.lisa_map(static=True)
-        )
+        tested = with_residuals(test, fitted[name]).sml.residual_moran(k=5, correction=None)
+        figure = tested.sml.lisa_map(static=True, title=f"Residuals of {name}")
         figure.savefig(options.maps / f"lisa_{name}.png", dpi=60)
     return honest, flattered
 

@@ -115,7 +115,7 @@ class Comparing(Topic):
         from geoml_accessor.models.importance import importance_table
 
         options = new, cv, repeats, max_rows, random_state
-        return Importance.of(importance_table(self._frame, self._fitted_model(), *options))
+        return Importance.of(importance_table(self._frame, self._predictive_model(), *options))
 
     def choose_k(
         self,

@@ -56,7 +56,7 @@ class ChosenK:
         search = NeighbourSearch(sites.coords[rows], lambda: frame_contents(frame, rows))
         distances, found = search.among_rows(sizes[-1])
         centred, total, scores = values - values.mean(), np.zeros(len(rows)), []
-        tied = (np.diff(distances, axis=1) <= resolution(search.coords)).any(axis=0)
+        tied = np.diff(distances, axis=1).min(axis=0) <= resolution(search.coords)
         for size in range(1, sizes[-1] + 1):
             total += centred[found[:, size - 1]]
             if size in sizes:

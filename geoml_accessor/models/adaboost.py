@@ -33,7 +33,7 @@ class AdaBoost(Model):
 
     Examples
     --------
-    >>> from geoml_accessor.models.adaboost import AdaBoostRegressor
+    >>> from geoml_accessor.models import AdaBoostRegressor
     >>> houses.sml.fit(AdaBoostRegressor(20), "median_house_value", cv=None).sml.model
     AdaBoostRegressor(n_estimators=20)
     """
@@ -44,7 +44,7 @@ class AdaBoost(Model):
         self,
         n_estimators: int = 100,
         learning_rate: float = 0.02,
-        max_depth: int | None = 10,
+        max_depth: int | None = 16,
         min_samples_leaf: int = 5,
         max_features: float = 0.33,
         coordinates: bool = True,
@@ -92,7 +92,7 @@ class AdaBoost(Model):
         return {"value": votes[rows, order[rows, middle], 0]}
 
     def search_space(self) -> dict[str, list[Any]]:
-        return {"max_depth": [4, 7, 10], "learning_rate": [0.02, 0.2], "n_estimators": [50, 100]}
+        return {"max_depth": [4, 8, 16], "learning_rate": [0.02, 0.2], "n_estimators": [50, 100]}
 
 
 class AdaBoostRegressor(Regressor, AdaBoost):

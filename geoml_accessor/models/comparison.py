@@ -61,7 +61,7 @@ def compare_models(
         )
     rows = []
     for model in progress(models.values(), "Models", len(models)):
-        row = {}
+        row: dict[str, float] = {}
         for number, (name, splits) in enumerate(problem.schemes.items()):
             started = time.perf_counter()
             held_out = cross_fit(model, problem.table, problem.target, splits)

@@ -112,8 +112,8 @@ def _grow(
             j = order[drawn]
             low, high = 1 << 40, 0
             for i in range(start, end):
-                keys[i] = key = np.int64(ranks[j, rows[i]])
-                low, high = min(low, key), max(high, key)
+                keys[i] = ranks[j, rows[i]]
+                low, high = min(low, keys[i]), max(high, keys[i])
             if low == high:
                 continue
             step, filled = (_BUCKETS << 32) // (high - low + 1), 0
@@ -130,7 +130,7 @@ def _grow(
             for c in range(2, width):
                 left[c] = 0.0
             while filled:
-                b = trailing_zeros(filled)
+                b = trailing_zeros(filled)  # type: ignore[call-arg]
                 filled ^= 1 << b
                 count += counts[b]
                 mass, first = mass + buckets[b, 0], first + buckets[b, 1]

@@ -1,16 +1,17 @@
 """What the two published hybrids share: learners as parameters, the blend, and tuning in stages."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.optimize import nnls
 from sklearn.base import clone
 
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Model
+from geoml_accessor.models.blend.weights import blend_weights
 from geoml_accessor.models.hybrid import Stack
 from geoml_accessor.models.names import make_model
 from geoml_accessor.models.tuning import free_space
@@ -58,11 +59,16 @@ class Published(Stack):
             space = free_space(model, model.search_space(), ())
         return vars(self).get("_tuning", lambda model, _: model)(model, space)
 
-    def learn_tuned(self, table: Table, target: Target, tuning: Tuning) -> Self:
-        """Learn with ``tuning(learner, space)`` in the place of each learner."""
+    def _learn_held_out(self, table: Table, target: Target) -> Outputs:
+        stacked = self._learn_below_top(table, target)
+        return self.top_.learn_held_out(stacked, target)
+
+    @contextmanager
+    def tuned_by(self, tuning: Tuning) -> Iterator[None]:
+        """Within the block, learn with ``tuning(learner, space)`` in the place of each learner."""
         self._tuning = tuning
         try:
-            return self.learn(table, target)
+            yield
         finally:
             del self._tuning
 
@@ -98,12 +104,12 @@ class FromBlend(Wrapper):
         self.count = count
 
     def _learn(self, table: Table, target: Target) -> None:
-        errors = table.values[:, -self.count :] - target.values[:, None]
-        errors *= 1.0 if target.weight is None else np.sqrt(target.weight)[:, None]
-        # Scaled to sum to one, this solution is the least-squares point of the simplex.
-        rows = np.vstack([errors / (np.linalg.norm(errors) or 1.0), np.ones(self.count)])
-        weights = nnls(rows, np.r_[np.zeros(len(table)), 1.0])[0]
-        self.blend_ = weights / weights.sum()
+        estimates = dict(zip(table.names, table.values.T, strict=True))
+        even = dict.fromkeys(table.names[-self.count :], 1.0)
+        shares = blend_weights(
+            {n: estimates[n] for n in even}, target.values, even, 0, target.weight
+        )
+        self.blend_ = np.array(list(shares.values()))
         left = replace(target, values=target.values - self._start(table))
         self.model_ = clone(self.model).learn(table, left)
 

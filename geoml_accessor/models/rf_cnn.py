@@ -76,7 +76,7 @@ class RfCnn(Published):
         self.coordinates = coordinates
         self.random_state = random_state
 
-    def _learn(self, table: Table, target: Target) -> None:
+    def _learn_below_top(self, table: Table, target: Target) -> Table:
         self.decrease_ = mean_decrease_in_accuracy(
             table,
             target,
@@ -85,7 +85,7 @@ class RfCnn(Published):
             random_state=self.random_state,
         ).to_dict()
         self.selected_ = keep_features(self.mda_["importance"], self.selection)
-        super()._learn(self._kept(table), target)
+        return super()._learn_below_top(self._kept(table), target)
 
     def _infer(self, table: Table) -> Outputs:
         return super()._infer(self._kept(table))
@@ -129,7 +129,7 @@ def keep_features(importance: pd.Series, rule: str | int | None) -> list[str]:
     check_option("selection", rule, ("positive", "gap", None))
     if rule is None or not values.any():
         return list(importance.index)
-    count = np.count_nonzero(values)
+    count = int(np.count_nonzero(values))
     if rule == "gap" and len(values) > 1:
         raised = values + values[0] / 20
         count = int(np.argmax(raised[:-1] / raised[1:])) + 1

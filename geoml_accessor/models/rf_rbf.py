@@ -25,7 +25,7 @@ class RfRbf(Published):
     forest, rbf, top
         Parameters of :class:`ForestRegressor`, :class:`RBFRegressor` and :class:`BoostRegressor`,
         each as a dict. Or another model to take that place. ``top="paper"`` is the paper's 100
-        trees of depth 2 with shrinkage 0.8, where the default is 100 larger ones with 0.03.
+        trees of depth 2 with shrinkage 0.8, where the default is 200 larger ones with 0.03.
     blend
         For regression, whether the top model starts from a weighted mean of the base predictions.
         In the paper it starts from nothing.
@@ -69,7 +69,7 @@ class RfRbf(Published):
             "learning_rate": [0.01, 0.03, 0.1],
             "n_estimators": [100, 300],
         }
-        return "boost", {"n_estimators": 100, "learning_rate": 0.03}, grid
+        return "boost", {"n_estimators": 200, "learning_rate": 0.03}, grid
 
 
 class RfRbfRegressor(Regressor, RfRbf):

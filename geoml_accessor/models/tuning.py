@@ -3,7 +3,8 @@
 import inspect
 import itertools
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -63,6 +64,10 @@ class Tuned(Wrapper):
     100
     """
 
+    best_params_: dict[str, Any]
+    tried_: list[dict[str, Any]]
+    by_learner_: bool
+
     def __init__(
         self,
         model: Any,
@@ -104,24 +109,32 @@ class Tuned(Wrapper):
         return Outside.score(self, X, y, sample_weight)  # type: ignore[arg-type]
 
     def _learn(self, table: Table, target: Target) -> None:
-        if not isinstance(self.budget, Integral) or self.budget < 1:
-            raise ValueError(f"The budget must be a whole number above 0, not {self.budget!r}.")
-        if self.space is None and hasattr(self.model, "learn_tuned"):
-            self.model_ = clone(self.model).learn_tuned(table, target, self._tuning_of)
-            parts = (self.model_.base_ | {"top": self.model_.top_model_}).items()
-            self.best_params_ = {
-                f"{name}__{key}": value
-                for name, part in parts
-                for key, value in part.best_params_.items()
-            }
-            self.tried_ = [{"learner": name} | row for name, part in parts for row in part.tried_]
-        else:
-            self._choose(table, target).learn(table, target)
+        with self._tuned(table, target) as model:
+            model.learn(table, target)
 
     def _learn_held_out(self, table: Table, target: Target) -> Outputs:
-        if hasattr(self.model, "learn_tuned"):
-            return super()._learn_held_out(table, target)
-        return self._choose(table, target).learn_held_out(table, target)
+        with self._tuned(table, target) as model:
+            return model.learn_held_out(table, target)
+
+    @contextmanager
+    def _tuned(self, table: Table, target: Target) -> Iterator[Model]:
+        """Yield ``model_`` to be trained: the best candidate, or a hybrid that tunes its parts."""
+        if not isinstance(self.budget, Integral) or self.budget < 1:
+            raise ValueError(f"The budget must be a whole number above 0, not {self.budget!r}.")
+        self.by_learner_ = self.space is None and hasattr(self.model, "tuned_by")
+        if not self.by_learner_:
+            yield self._choose(table, target)
+            return
+        self.model_ = hybrid = clone(self.model)
+        with hybrid.tuned_by(self._tuning_of):
+            yield hybrid
+        parts = (hybrid.base_ | {"top": hybrid.top_model_}).items()
+        self.best_params_ = {
+            f"{name}__{key}": value
+            for name, part in parts
+            for key, value in part.best_params_.items()
+        }
+        self.tried_ = [{"learner": name} | row for name, part in parts for row in part.tried_]
 
     def _tuning_of(self, part: Model, space: Mapping[str, list[Any]]) -> "Tuned":
         return Tuned(part, self.budget, self.cv, self.n_folds, space, (), self.random_state)
@@ -178,12 +191,14 @@ class Tuned(Wrapper):
         )
 
     def details(self) -> dict[str, Any]:
-        if not any("learner" in row for row in self.tried_):
+        own: dict[str, Any] = {}
+        if not self.tried_:
+            own["tuned to"] = "the given parameters, as none is left to search"
+        elif not self.by_learner_:
             folds = self.cv if isinstance(self.cv, str) else type(self.cv).__name__
-            chosen = self.best_params_ or "the given parameters"
-            tried = f"{len(self.tried_)} candidates on {folds} inner folds"
-            return self.model_.details() | {"tuned to": chosen, "tuned among": tried}
-        return self.model_.details()
+            own["tuned to"] = self.best_params_ or "the given parameters"
+            own["tuned among"] = f"{len(self.tried_)} candidates on {folds} inner folds"
+        return self.model_.details() | own
 
 
 def as_tuned(model: Model, tune: Any, fixed: Collection[str] = (), random_state: int = 0) -> Tuned:

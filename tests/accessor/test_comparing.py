@@ -125,3 +125,14 @@ def test_choose_k_refuses(g5, options, message):
         g5.sml.choose_k("v", **options)
     with pytest.raises(ValueError, match="constant"):
         g5.assign(v=1).sml.choose_k("v")
+
+
+def test_importance_keeps_the_fits_groups_whole(field):
+    rng = np.random.default_rng(0)
+    plot = np.arange(300) % 60
+    frame = field(300).assign(plot=plot, tag=rng.normal(size=60)[plot], y=rng.normal(size=60)[plot])
+    frame["y"] += rng.normal(0, 0.4, 300)
+    options = {"features": ["tag", "a"], "cv": None, "n_estimators": 15}
+    grouped = frame.sml.fit("forest", "y", groups="plot", **options).sml.importance()
+    mixed = frame.sml.fit("forest", "y", **options).sml.importance()
+    assert grouped.loc["tag", "importance"] < mixed.loc["tag", "importance"] / 3

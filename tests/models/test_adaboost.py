@@ -4,7 +4,7 @@ from sklearn import ensemble
 from sklearn.datasets import make_friedman1, make_gaussian_quantiles
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from geoml_accessor.models.adaboost import AdaBoostClassifier, AdaBoostRegressor
+from geoml_accessor.models import AdaBoostClassifier, AdaBoostRegressor
 
 PLAIN = {"n_estimators": 60, "learning_rate": 1.0, "max_depth": 3, "max_features": 1.0}
 
