@@ -10,7 +10,7 @@ from geoml_accessor.datasets import make_panel
 
 TEST_FROM = "2018-07"
 
-events = make_panel(side=12, periods=60)
+events = make_panel(side=8, periods=60)
 panel = events.sml.panel(unit="place", time="month")
 print(panel)
 scores = {}
@@ -25,7 +25,7 @@ def run(name: str, **options: object) -> gpd.GeoDataFrame:
 
 
 print("\nPhase I: a network on sliding windows, and a weighted forest")
-run("CNN + LSTM", model="cnn_lstm_branched", lags=4, epochs=10, both_classes=True, threshold="ks")
+run("CNN + LSTM", model="cnn_lstm_branched", lags=4, epochs=8, both_classes=True, threshold="ks")
 run("weighted forest", model="forest", class_weight="balanced", n_estimators=50)
 
 print("\nPhase II: how far back does the series remember?")
@@ -41,7 +41,7 @@ print(fitted.sml.model.details()["selected"])
 print("\nPhase IV: where do events cluster, and where is that changing?")
 print(panel.moran("count"))
 panel.lisa("count").sml.lisa_map().save("lasting_clusters.html")
-spots = panel.emerging_hotspots("count", window=6)
+spots = panel.emerging_hotspots("count", window=12)
 print(spots["sml_emerge"].value_counts().to_string())
 spots.sml.map("sml_emerge").save("emerging_hotspots.html")
 

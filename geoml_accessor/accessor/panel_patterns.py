@@ -162,7 +162,7 @@ class PanelPatterns:
         --------
         >>> from geoml_accessor.datasets import make_panel
         >>> panel = make_panel(periods=24).sml.panel("place", "month")
-        >>> panel.emerging_hotspots("count", window=6).loc[13, "sml_emerge"]
+        >>> panel.emerging_hotspots("count", window=6).loc[26, "sml_emerge"]
         'persistent hot spot'
         """
         from geoml_accessor.panel.emerging import emerging_places
