@@ -3,7 +3,6 @@
 python benchmarks/clustering.py [reference] [regions] [large] [libraries] [level] [scan] [first]
 """
 
-import resource
 import subprocess
 import sys
 from functools import partial
@@ -12,6 +11,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from memory import peak_gigabytes
 from timing import SHARED, dataset, made_points, timed
 
 import geoml_accessor  # noqa: F401
@@ -70,7 +70,7 @@ def large() -> None:
     for name, frame in {"points": points, "polygons": cells}.items():
         for method in ("skater", "redcap"):
             seconds = timed(partial(frame.sml.cluster, method, list("abcy"), 10))[0]
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+            peak = peak_gigabytes()
             print(f"{method}, 100,000 {name}: {seconds:.1f} s, the process's peak {peak:.2f} GB")
 
 

@@ -62,7 +62,7 @@ class Clustering(Topic):
             The method's own:
 
             - kmeans: ``sample_weight`` (a column), ``init="density"``
-            - clara: ``samples``, ``sample_size``
+            - clara: ``n_resamples``, ``sample_size``
             - hierarchical: ``linkage``; fuzzy: ``fuzziness``; gmm: ``covariance``
             - skater, redcap: ``min_size``, ``size`` (a column), ``weights``, ``k``,
               ``islands="join"``, ``refine``; redcap also ``linkage``, ``order``

@@ -10,9 +10,10 @@ from scipy.spatial.distance import cdist
 from geoml_accessor.clustering.hierarchy import cut
 from geoml_accessor.clustering.partition import Divider, Partition
 from geoml_accessor.clustering.quality import explained
-from geoml_accessor.clustering.rows import ClusterRows, check_count
+from geoml_accessor.clustering.rows import ClusterRows
 from geoml_accessor.clustering.rules import ClusterRule, NearestMember
 from geoml_accessor.clustering.ward import MOST_ROWS, ward_merges
+from geoml_accessor.runtime.checks import check_count
 from geoml_accessor.runtime.threads import chunks, in_threads
 from geoml_accessor.weights.nearest import distinct_places
 

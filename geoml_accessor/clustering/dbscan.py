@@ -17,11 +17,12 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from geoml_accessor.clustering.partition import Partition
-from geoml_accessor.clustering.rows import ClusterRows, check_count, check_radius
+from geoml_accessor.clustering.rows import ClusterRows, check_radius
 from geoml_accessor.clustering.rules import ClusterRule
 from geoml_accessor.frame.cells import kind_of
 from geoml_accessor.frame.names import as_names, get_column
 from geoml_accessor.frame.order import resolution
+from geoml_accessor.runtime.checks import check_count, check_limit
 from geoml_accessor.runtime.threads import chunks, thread_count
 from geoml_accessor.weights.nearest import distinct_places
 
@@ -102,11 +103,11 @@ class DensityReach:
         outer = self.norm if self.window is None else self.norm * np.sqrt(2) * (1 + 1e-9)
         probes = points[:: max(len(points) // _PROBES, 1)]
         counts = tree.query_ball_point(probes, outer, self.p, return_length=True)
-        if counts.mean() * len(points) > MOST_PAIRS:
-            raise ValueError(
-                f"This radius gives a row about {counts.mean():,.0f} neighbours, which passes the "
-                f'limit of {MOST_PAIRS:,} pairs. Use a smaller radius, or "kmeans", which scales.'
-            )
+        remedy = (
+            f"This radius gives a row about {counts.mean():,.0f} neighbours. Use a smaller radius, "
+            'or "kmeans", which scales.'
+        )
+        check_limit("DBSCAN", counts.mean() * len(points), MOST_PAIRS, "pairs", remedy)
         for block in chunks(len(points), _PAIRS_PER_BLOCK // max(int(counts.max()), 1)):
             own = cKDTree(points[block], balanced_tree=False)
             found = own.sparse_distance_matrix(tree, outer, self.p, output_type="ndarray")

@@ -8,12 +8,16 @@ from scipy.spatial import cKDTree
 
 from geoml_accessor.clustering.norms import fill_norms
 from geoml_accessor.clustering.partition import Partition
-from geoml_accessor.clustering.rows import ClusterRows, check_count, check_radius
+from geoml_accessor.clustering.reachability import spanning_links
+from geoml_accessor.clustering.rows import ClusterRows, check_radius
 from geoml_accessor.clustering.rules import NearestMember
+from geoml_accessor.runtime.checks import check_count
 from geoml_accessor.runtime.threads import thread_count
 from geoml_accessor.weights.nearest import distinct_places
 
 MOST_ROWS = 100_000
+MOST_AXES = 6
+"""With more, boxes spare HDBSCAN's search too few pairs, and it nears quadratic time."""
 
 
 def hdbscan(
@@ -26,25 +30,20 @@ def hdbscan(
     """The most lasting clusters over all radii. Those closer than ``radius`` are not split."""
     from sklearn.cluster import HDBSCAN
 
-    rows.limit(MOST_ROWS, '"hdbscan"', "time", '"dbscan"')
+    if rows.points.shape[1] > MOST_AXES:
+        rows.limit(MOST_ROWS, f'"hdbscan" on over {MOST_AXES} columns', "time", '"dbscan"')
     details = _settings(rows, min_size, min_samples, radius)
-    p = rows.space.p
-    metric: dict[str, Any] = {} if p == 2 else {"metric": "minkowski", "metric_params": {"p": p}}
-    estimator = HDBSCAN(
-        details["min_size"],
-        min_samples=details["min_samples"],
-        algorithm="kd_tree",
-        copy=True,
-        **metric,
-    )
-    labels = estimator.fit_predict(rows.points)
+    core = _core_norms(rows.points, details["min_samples"], rows.space.p)
+    # scikit-learn's search for the tree is quadratic, so it is left only the choice of clusters.
+    estimator = HDBSCAN(details["min_size"], min_samples=1, metric="precomputed", copy=False)
+    labels = estimator.fit_predict(spanning_links(rows.points, core, rows.space.p))
     if radius is not None:  # scikit-learn's own cluster_selection_epsilon fails on NumPy 2.4.
         joined = estimator.dbscan_clustering(rows.space.to_norm(radius), details["min_size"])
         for group in range(joined.max() + 1):
             held = np.unique(labels[(joined == group) & (labels >= 0)])
             if len(held) > 1:
                 labels[joined == group] = held[0]
-    return _with_rule(rows, labels, details)
+    return _with_rule(rows, labels, core, details)
 
 
 def optics(
@@ -81,7 +80,7 @@ def optics(
         held = np.unique(labels[members][labels[members] >= 0])
         if len(held) == 1 and len(members) < len(rows):
             labels[members] = held[0]
-    return _with_rule(rows, labels, details)
+    return _with_rule(rows, labels, core, details)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -131,7 +130,9 @@ def _settings(
     return {"min_size": min_size, "min_samples": min_samples, "radius": radius}
 
 
-def _with_rule(rows: ClusterRows, labels: np.ndarray, details: dict[str, Any]) -> Partition:
+def _with_rule(
+    rows: ClusterRows, labels: np.ndarray, core: np.ndarray, details: dict[str, Any]
+) -> Partition:
     """Let a new row join its nearest row's cluster if it lies within that row's core distance."""
     first, place = distinct_places(rows.points)
     points = rows.points[first]
@@ -139,5 +140,6 @@ def _with_rule(rows: ClusterRows, labels: np.ndarray, details: dict[str, Any]) -
     shared = np.full(len(first), -1)
     np.maximum.at(shared, place, labels)
     shared[shared >= 0] = np.unique(shared[shared >= 0], return_inverse=True)[1]
-    core = _core_norms(points, details["min_samples"], rows.space.p)
+    if len(points) < len(rows):  # A crowd on one spot would give it no reach at all.
+        core = _core_norms(points, details["min_samples"], rows.space.p)
     return Partition(shared[place], NearestMember(points, shared, core), details)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from geoml_accessor.clustering.partition import Divider, Partition
-from geoml_accessor.clustering.rows import ClusterRows, check_count
+from geoml_accessor.clustering.rows import ClusterRows
 from geoml_accessor.clustering.rules import NearestCentre
+from geoml_accessor.runtime.checks import check_count
 from geoml_accessor.runtime.extras import require
 from geoml_accessor.runtime.threads import chunks, in_threads
 from geoml_accessor.weights.nearest import distinct_places
@@ -27,9 +28,9 @@ def pam(rows: ClusterRows) -> Divider:
     return divide
 
 
-def clara(rows: ClusterRows, *, samples: int = 5, sample_size: int = 1_000) -> Divider:
+def clara(rows: ClusterRows, *, n_resamples: int = 5, sample_size: int = 1_000) -> Divider:
     """PAM on samples, each holding the best medoids so far, judged on all rows."""
-    check_count("samples", samples)
+    check_count("n_resamples", n_resamples)
     check_count("sample_size", sample_size, 2)
     different = distinct_places(rows.points)[0]
 
@@ -37,7 +38,7 @@ def clara(rows: ClusterRows, *, samples: int = 5, sample_size: int = 1_000) -> D
         rng, tried = np.random.default_rng(rows.random_state), []
         size = min(max(sample_size, 40 + 2 * n_clusters), len(rows))
         medoids = different[:n_clusters]  # A sample alone might hold too few different rows.
-        for _ in range(samples):
+        for _ in range(n_resamples):
             some = np.union1d(medoids, rng.choice(len(rows), size, replace=False))
             rows[some].limit(MOST_ROWS, "a sample", "memory", "a smaller sample_size")
             found = some[_best_medoids(_distance_matrix(rows[some]), n_clusters, 3, rng)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Self
 
 import geopandas as gpd
@@ -15,6 +14,7 @@ from geoml_accessor.frame.names import as_names, get_column
 from geoml_accessor.frame.schema import Feature
 from geoml_accessor.frame.sites import Sites
 from geoml_accessor.frame.table import Table
+from geoml_accessor.runtime.checks import check_limit
 from geoml_accessor.weights.neighbours import Neighbours
 
 
@@ -103,11 +103,8 @@ class ClusterRows:
 
     def limit(self, most: int, what: str, cost: str, instead: str) -> None:
         """Refuse at once when a method that is quadratic by nature gets too many rows."""
-        if len(self) > most:
-            raise ValueError(
-                f"The {cost} that {what} needs grows with the square of the rows, so its limit is "
-                f"{most:,}, and there are {len(self):,}. Use {instead}, which scales."
-            )
+        what = f"{what}, whose {cost} grows with the square of the rows,"
+        check_limit(what, len(self), most, "rows", f"Use {instead}, which scales.")
 
 
 def read_table(
@@ -136,12 +133,6 @@ def usable_rows(table: Table, missing: str) -> np.ndarray:
     if missing == "impute":
         return table.located
     return table.located & ~np.isnan(table.values[:, ~table.categorical]).any(axis=1)
-
-
-def check_count(parameter: str, value: object, least: int = 1) -> None:
-    """Raise unless ``value`` is a whole number of at least ``least``."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{parameter} must be a whole number of at least {least}, not {value!r}.")
 
 
 def check_radius(radius: float) -> None:

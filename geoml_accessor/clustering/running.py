@@ -14,10 +14,11 @@ from geoml_accessor.clustering.model import Clusterer
 from geoml_accessor.clustering.partition import Divider, Partition
 from geoml_accessor.clustering.profile import describe
 from geoml_accessor.clustering.record import attach_clusters
-from geoml_accessor.clustering.rows import ClusterRows, check_count, read_table, usable_rows
+from geoml_accessor.clustering.rows import ClusterRows, read_table, usable_rows
 from geoml_accessor.clustering.rules import MembershipRule
 from geoml_accessor.frame.columns import spread
 from geoml_accessor.frame.names import check_option
+from geoml_accessor.runtime.checks import check_count
 from geoml_accessor.weights.nearest import distinct_places
 
 _ROWS_FOR_CHOICE = {"silhouette": 3_000, "bic": 3_000, "gap": 1_000}

@@ -13,7 +13,7 @@ from geoml_accessor.clustering.circles import best_windows, raise_maxima
 from geoml_accessor.clustering.model import Clusterer
 from geoml_accessor.clustering.partition import Partition
 from geoml_accessor.clustering.record import attach_clusters
-from geoml_accessor.clustering.rows import ClusterRows, check_count, check_radius
+from geoml_accessor.clustering.rows import ClusterRows, check_radius
 from geoml_accessor.clustering.rules import ClusterRule
 from geoml_accessor.frame.cells import as_numbers
 from geoml_accessor.frame.columns import spread
@@ -21,6 +21,7 @@ from geoml_accessor.frame.names import check_option, get_column, listing
 from geoml_accessor.frame.order import resolution
 from geoml_accessor.frame.sites import Sites
 from geoml_accessor.frame.table import Table
+from geoml_accessor.runtime.checks import check_count, check_limit
 from geoml_accessor.runtime.progress import progress
 from geoml_accessor.runtime.threads import chunks, in_threads, in_threads_lazily
 from geoml_accessor.weights.nearest import NeighbourSearch, distinct_places
@@ -167,12 +168,11 @@ class ScanWindows:
             self.search = NeighbourSearch(sites.coords)
             held = self.search.tree.query_ball_point(sites.coords, self.reach, return_length=True)
             self.width = int(held.max())
-        if len(sites) * self.width > MOST_PLACES**2:
-            raise ValueError(
-                f"The scan's time grows with the square of the places, so its limit is "
-                f"{MOST_PLACES:,} (or as many circles), and there are {len(sites):,}. Pass a small "
-                "radius=, which scales, or add up the cases by area."
-            )
+        remedy = (
+            f"That is {MOST_PLACES:,} places with no radius. Pass a small radius=, which scales, "
+            "or add up the cases by area."
+        )
+        check_limit("the scan", len(sites) * self.width, MOST_PLACES**2, "circles", remedy)
         self.parts = chunks(len(sites), _CELLS_PER_CHUNK // self.width)
 
     def around(self, centres: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

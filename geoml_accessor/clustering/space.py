@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from geoml_accessor.frame.encoding import MOST_LEVELS, Encoding
 from geoml_accessor.frame.sites import Sites
 from geoml_accessor.frame.table import Table
+from geoml_accessor.runtime.checks import check_limit
 
 STRAIGHT_METRICS = ("euclidean", "mahalanobis", "cosine")
 """Metrics that rank as straight lines do in their space, so that a mean is a fair centre."""
@@ -109,12 +110,9 @@ class ClusterSpace:
 def _encoding(table: Table, metric: str, scale: bool) -> Encoding:
     """Give every column the same say, whether it is one number or many one-hot levels."""
     for feature in table.features:
-        if len(feature.levels) > MOST_LEVELS:
-            raise ValueError(
-                f"Column {feature.name!r} has {len(feature.levels):,} different labels, and "
-                f"clustering takes at most {MOST_LEVELS}. Group them or leave it out. For labels "
-                'beside measurements, use metric="gower".'
-            )
+        remedy = 'Group them or leave it out. For labels beside measurements, use metric="gower".'
+        what = f"clustering on {feature.name!r}"
+        check_limit(what, len(feature.levels), MOST_LEVELS, "different labels", remedy)
     encoding = Encoding.learn(table)
     matrix, one_hot = encoding.apply(table), encoding.levels >= 0
     if metric in ("hamming", "gower"):

@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
-from sklearn.cluster import OPTICS
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist
+from sklearn.cluster import HDBSCAN, OPTICS
+from sklearn.metrics import adjusted_rand_score
 
 from geoml_accessor.clustering.density import _core_norms, _walk
+from geoml_accessor.clustering.reachability import spanning_links
 
 
 @pytest.mark.parametrize(("p", "limit"), [(2.0, np.inf), (1.0, 0.5), (3.0, 0.7)])
@@ -33,3 +37,27 @@ def test_hdbscan_does_not_split_within_the_radius(towns):
         for r in (500, 9_000)
     ]
     assert counts == [6, 2]
+
+
+@pytest.mark.parametrize("p", [1.0, 2.0, 3.0, np.inf])
+@pytest.mark.parametrize(
+    ("n", "width", "decimals"), [(2, 2, 9), (300, 2, 9), (257, 2, 0), (99, 9, 1)]
+)
+def test_the_links_hold_the_minimum_spanning_tree_of_all_pairs(p, n, width, decimals):
+    points = np.random.default_rng(0).normal(0, 2, (n, width)).round(decimals)
+    core = _core_norms(points, 4, p)
+    pairs = np.maximum(cdist(points, points, "minkowski", p=p), np.maximum.outer(core, core))
+    oracle = minimum_spanning_tree(pairs + 1).data - 1  # SciPy reads 0 as no link.
+    found = minimum_spanning_tree(spanning_links(points, core, p)).data
+    np.testing.assert_allclose(np.sort(found), np.sort(oracle), atol=1e-9)
+
+
+def test_hdbscan_matches_scikit_learn_but_for_tied_border_rows(points):
+    rng = np.random.default_rng(0)
+    town = rng.integers(8, size=1_200)
+    xy = rng.uniform(0, 100, (8, 2))[town] + rng.normal(size=(1_200, 2)) * (1 + town[:, None] / 2)
+    xy[:30] = xy[0]
+    oracle = HDBSCAN(25, min_samples=10, copy=True).fit_predict(xy)
+    found = points(xy).sml.cluster("hdbscan", min_size=25, min_samples=10)["sml_clust"]
+    assert found.max() == oracle.max() > 3
+    assert adjusted_rand_score(found, oracle) > 0.99

@@ -120,7 +120,6 @@ def test_the_report_survives_files_but_not_filters(towns, tmp_path):
         ("hierarchical", {"metric": "gower"}, "clara"),
         ("clustgeo", {}, "spatial_kmeans"),
         ("redcap", {"linkage": "average"}, "ward"),
-        ("hdbscan", {}, '"dbscan"'),
         ("optics", {}, '"dbscan"'),
     ],
 )
