@@ -114,7 +114,8 @@ class RBF(Model):
         return np.exp(squares, out=squares)
 
     def _infer(self, table: Table) -> Outputs:
-        output = self._hidden(self.encoding_.apply(table)) @ self.output_ + self.bias_
+        # Past the training range a row is treated as lying at its edge, as a tree would treat it.
+        output = self._hidden(self.encoding_.apply(table).clip(0, 1)) @ self.output_ + self.bias_
         if self.task == "regression":
             # Wide bumps cancel each other with large weights, which can swing far between rows.
             return {"value": np.clip(output[:, 0], *self.range_)}

@@ -49,3 +49,9 @@ def test_there_are_no_more_centres_than_distinct_rows():
     model = RBFRegressor(size=50).fit(X, y)
     assert len(model.centres_) == 2
     np.testing.assert_allclose(model.predict(X), y, atol=0.01)
+
+
+def test_past_the_training_range_the_prediction_stays_level():
+    X = np.linspace(0, 1, 50)[:, None]
+    model = RBFRegressor().fit(X, X[:, 0])
+    np.testing.assert_allclose(model.predict([[1.5], [100], [-7]]), [1, 1, 0], atol=0.01)
