@@ -90,7 +90,7 @@ def kriging() -> None:
         return train.sml.fit("kriging", "y", [], cv=None, k=30).sml.predict(test)
 
     first, found = timed(krige)
-    ours, _ = timed(krige, 2)
+    ours, _ = timed(krige, 5)
     from pykrige.ok import OrdinaryKriging
 
     def krige_there() -> np.ndarray:

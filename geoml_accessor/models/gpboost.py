@@ -1,6 +1,9 @@
 """Boosted trees plus a Gaussian process (Sigrist 2022), through the gpboost package."""
 
+import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +28,13 @@ MOST_EXACT_ROWS = 10_000
 _COVARIANCE_ROWS = 2000
 _MOST_TREES = 500
 _SHAPES = {"exponential": 0.5, "matern32": 1.5, "matern52": 2.5}
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide gpboost's advice on settings that are not the user's to change."""
+    with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+        yield
 
 
 class GPBoost(Model):
@@ -88,6 +98,7 @@ class GPBoost(Model):
     def _learn(self, table: Table, target: Target) -> None:
         self._learn_held_out(table, target)
 
+    @_quiet()
     def _learn_held_out(self, table: Table, target: Target) -> Outputs:
         sites, n = table.require_sites("GPBoost"), len(table)
         self._check(n, target)
@@ -216,15 +227,15 @@ class GPBoost(Model):
             process.set_prediction_data(gp_coords_pred=self._coords(validation[0]))
             held = rows.create_valid(_inputs(validation[0]), self._labels(validation[1]))
             options |= {"valid_sets": held, "early_stopping_rounds": 5 if target.n_classes else 10}
-        with warnings.catch_warnings(action="ignore"):  # Of categories that it is told of twice.
-            return gpboost.train(
-                params, rows, n_trees, gp_model=process, train_gp_model_cov_pars=False, **options
-            )
+        return gpboost.train(
+            params, rows, n_trees, gp_model=process, train_gp_model_cov_pars=False, **options
+        )
 
     @cached_property
     def _booster(self) -> Any:
         return _gpboost().Booster(model_str=self.text_, silent=True)
 
+    @_quiet()
     def _infer(self, table: Table) -> Outputs:
         return self._outputs(self._booster, table)
 

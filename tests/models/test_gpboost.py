@@ -30,6 +30,13 @@ def test_two_classes_that_only_location_tells_apart(field):
     assert model.predict_proba(new[:3])[:, 1] == pytest.approx(probability[:3])
 
 
+def test_stacked_points_print_nothing(field, capfd):
+    frame = field(120)
+    frame = frame.set_geometry(frame.geometry.values[np.arange(120) % 12])
+    frame.sml.fit("gpboost", "y", cv=None, vecchia=True, n_estimators=3).sml.predict(frame)
+    assert capfd.readouterr() == ("", "")
+
+
 def test_refusals(field, monkeypatch):
     with pytest.raises(ValueError, match="two classes"):
         field(60).assign(y=list("pqr") * 20).sml.fit("gpboost", "y", cv=None)

@@ -67,8 +67,6 @@ class KrigingRegressor(Regressor, Model):
     True
     """
 
-    folds_in_threads = True
-
     def __init__(
         self,
         covariance: str = "exponential",
@@ -90,6 +88,10 @@ class KrigingRegressor(Regressor, Model):
         self.trend = trend
         self.n_passes = n_passes
         self.random_state = random_state
+
+    @property
+    def folds_in_threads(self) -> bool:  # type: ignore[override]
+        return self.trend is None
 
     def _learn(self, table: Table, target: Target) -> None:
         sites, given = table.require_sites("Kriging"), self._check(len(table))

@@ -12,11 +12,12 @@ from geoml_accessor.autocorrelation.variogram import (
 )
 from geoml_accessor.frame.sites import Sites
 from geoml_accessor.models.kriging.kernel import FAMILIES, Covariance, kriging_weights
+from geoml_accessor.runtime.threads import one_blas_thread
 from geoml_accessor.weights.nearest import NeighbourSearch, distinct_places
 from geoml_accessor.weights.pairs import bin_edges
 
 _NEIGHBOURS = 20
-_SCORED_ROWS = 1200
+_SCORED_ROWS = 1800
 _ROWS_A_THINNING = 64
 
 
@@ -27,6 +28,7 @@ def as_covariance(model: VariogramModel, dimensions: int) -> Covariance:
     return Covariance(np.array([sill]), rates, model.nugget, model.family)
 
 
+@one_blas_thread()
 def fit_model(
     sites: Sites, values: np.ndarray, family: str, given: dict[str, float], method: str, seed: int
 ) -> VariogramModel:

@@ -65,20 +65,27 @@ class Smoother:
 class Backfit:
     """The additive model ``y = sum(design[:, j] * surfaces[j])`` at the training rows."""
 
-    def __init__(self, windows: Windows, design: np.ndarray, weight: np.ndarray) -> None:
+    def __init__(
+        self,
+        windows: Windows,
+        design: np.ndarray,
+        weight: np.ndarray,
+        records: tuple[np.ndarray, np.ndarray],
+    ) -> None:
         self.x, self.weight = np.ascontiguousarray(design.T), weight
         coords = windows.sites.coords
         self.smoother = Smoother(windows, coords)
-        self._scored = even_sample(len(coords), _SCORED_ROWS)
+        rows, self._with_copies = records
+        self._scored, self._n = rows[even_sample(len(rows), _SCORED_ROWS)], len(rows)
         whole = len(self._scored) == len(coords)
         self._scorer = self.smoother if whole else Smoother(windows, coords[self._scored])
 
     def score(self, criterion: str, term: int, partial: np.ndarray, bandwidth: float) -> float:
         """Score a bandwidth for one term, given the residuals with that term left in."""
         slopes, inverse = self._scorer.slopes(self.x[term], self.weight, partial, bandwidth)
-        x, y, weight = (each[self._scored] for each in (self.x[term], partial, self.weight))
+        x, y, weight = (each[self._scored] for each in (self.x[term], partial, self._with_copies))
         root, leverage = np.sqrt(weight), weight * x * x * inverse
-        return criterion_value(criterion, root * (y - slopes * x), leverage, root * y, len(partial))
+        return criterion_value(criterion, root * (y - slopes * x), leverage, root * y, self._n)
 
 
 class Equations:

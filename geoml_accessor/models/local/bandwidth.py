@@ -29,6 +29,8 @@ def criterion_value(
     """
     if criterion == "loo":
         alone = leverage > 1 - 1e-7
+        if alone.mean() > 0.1:  # Windows this small would score as well as the global fit.
+            return np.inf
         errors = np.where(alone, unaided, residuals / np.where(alone, 1, 1 - leverage))
         return float(n * np.log(max(np.mean(errors**2), 1e-300)))
     return aicc(float(np.mean(residuals**2)), n * float(leverage.mean()), n)
@@ -78,11 +80,11 @@ def _climb(score: Score, low: float, high: float, whole: bool) -> tuple[float, f
 
 
 def golden_section(score: Score, low: float, high: float, whole: bool) -> float:
-    """Return a minimum of ``score``, to one row or a thousandth of the bandwidth."""
+    """Return a minimum of ``score``, to one row, 2% past 500 rows, or 0.1% of a distance."""
     score = cache(score)
     place: Callable[[float], float] = round if whole else float
     left, right = place(low + _GOLDEN * (high - low)), place(high - _GOLDEN * (high - low))
-    while left < right and high - low > 1e-3 * low:
+    while left < right and high - low > (2e-2 if whole and low > 500 else 1e-3) * low:
         if score(left) <= score(right):
             high, right = right, left
             left = place(low + _GOLDEN * (high - low))

@@ -110,9 +110,11 @@ class GWRRegressor(Regressor, LocalLinear):
         if self.bandwidth is not None:
             self.bandwidth_ = self._checked(self.bandwidth, p)
             return
-        rows = even_sample(n, max(int(_SEARCH_WORK / (n * (p * p / 2 + 16) + 4 * p**3)), 500))
+        records, weight = self._records()
+        affordable = int(_SEARCH_WORK / (n * (p * p / 2 + 16) + 4 * p**3))
+        rows = records[even_sample(len(records), max(affordable, 500))]
         coords, design, y = self.sites_.coords[rows], self.design_[rows], self.y_[rows]
-        root, unaided = root[rows], y - design @ self.global_
+        root, unaided = np.sqrt(weight[rows]), y - design @ self.global_
 
         def score(bandwidth: float) -> float:
             def work(part: slice) -> Outputs:
@@ -120,7 +122,7 @@ class GWRRegressor(Regressor, LocalLinear):
 
             fit = in_blocks(work, len(rows), self._block)
             errors, leverage = root * (y - fit["value"]), root**2 * fit["leverage"]
-            return criterion_value(self.criterion, errors, leverage, root * unaided, n)
+            return criterion_value(self.criterion, errors, leverage, root * unaided, len(records))
 
         self._panels  # noqa: B018  (built once, before the threads need it)
         self.bandwidth_ = search(score, *self._windows.limits(), whole=not self.fixed)

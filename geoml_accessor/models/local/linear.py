@@ -17,6 +17,7 @@ from geoml_accessor.models.local.bandwidth import CRITERIA
 from geoml_accessor.models.local.tiles import invert, tile_order
 from geoml_accessor.models.local.windows import Windows, check_window
 from geoml_accessor.validation.crossfit import Outputs
+from geoml_accessor.weights.nearest import distinct_places
 
 MOST_TERMS = 300
 MOST_PRODUCTS = 300_000_000
@@ -83,6 +84,16 @@ class LocalLinear(Model):
                 f"bandwidth to {n_terms + 2} or more, or leave it out to have it searched."
             )
         return min(int(bandwidth), len(self.y_))
+
+    def _records(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return one row for each distinct record, and every row's weight with its copies'.
+
+        A search scores only these. A copy would predict its twin, and the narrowest window win.
+        """
+        first, record = distinct_places(
+            np.column_stack([self.sites_.coords, self.design_, self.y_])
+        )
+        return np.sort(first), np.bincount(record, self.weight_)[record]
 
     def _design(self, table: Table) -> np.ndarray:
         return np.column_stack([np.ones(len(table)), self.encoding_.apply(table)])

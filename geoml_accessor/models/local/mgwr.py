@@ -85,7 +85,7 @@ class MGWRRegressor(Regressor, LocalLinear):
             isinstance(self.n_probes, Integral) and self.n_probes > 0
         ):
             raise ValueError(f"n_probes must be a whole number above 0, not {self.n_probes!r}.")
-        given, backfit = self._given(), Backfit(self._windows, self.design_, self.weight_)
+        given, backfit = self._given(), self._backfit()
         single = GWRRegressor(None, self.kernel, self.fixed, self.criterion)
         single.prepare_search(table, target)
         coords, self.common_ = self.sites_.coords, single.bandwidth_
@@ -101,6 +101,9 @@ class MGWRRegressor(Regressor, LocalLinear):
         self.surfaces_ = surfaces.T.copy()
         self.residuals_ = self.y_ - np.einsum("np,np->n", self.design_, self.surfaces_)
         self.r2_ = self._r2(float(np.mean(self.weight_ * self.residuals_**2)))
+
+    def _backfit(self) -> Backfit:
+        return Backfit(self._windows, self.design_, self.weight_, self._records())
 
     def _given(self) -> list[Any]:
         """Return the bandwidth given for each term, or None."""
@@ -134,7 +137,7 @@ class MGWRRegressor(Regressor, LocalLinear):
                 left -= x[j] * surfaces[j]
                 bandwidths.append(bandwidth)
             history.append(bandwidths)
-            if sum(np.allclose(bandwidths, each, rtol=5e-3) for each in history) == 3:
+            if sum(np.allclose(bandwidths, each, rtol=0.03) for each in history) == 3:
                 break
         return bandwidths
 
@@ -156,7 +159,7 @@ class MGWRRegressor(Regressor, LocalLinear):
     def _inference(self) -> tuple[Outputs, dict[str, Any]]:
         """The training rows' columns and the fit's statistics. Folds have no need of them."""
         n, bandwidths = len(self.y_), list(self.bandwidths_.values())
-        backfit = Backfit(self._windows, self.design_, self.weight_)
+        backfit = self._backfit()
         n_probes = self.n_probes or int(np.clip(5_000_000 // self.design_.size, 64, 256))
         variances, traces = Equations(backfit, bandwidths).uncertainty(self._to_units, n_probes)
         squares, coefficients = self.weight_ @ self.residuals_**2, self._in_units(self.surfaces_)

@@ -137,3 +137,12 @@ def test_a_fixed_window_widens_far_from_the_data(field):
 def test_bad_parameters(field, params, message):
     with pytest.raises(ValueError, match=message):
         field(40).sml.fit("gwr", "y", cv=None, **params)
+
+
+@pytest.mark.parametrize("name", ["gwr", "mgwr"])
+@pytest.mark.parametrize("criterion", ["aicc", "loo"])
+def test_repeated_records_do_not_shrink_the_window(field, name, criterion):
+    frame = field(60).assign(y=lambda rows: rows["a"] + np.random.default_rng(1).normal(size=60))
+    twice = pd.concat([frame, frame])
+    model = twice.sml.fit(name, "y", cv=None, criterion=criterion).sml.model
+    assert (model.predict(frame) - frame["y"]).std() > 0.6
