@@ -80,8 +80,9 @@ class Fitting(Topic):
             By default, every usable column that does not start with ``sml_``.
         cv
             ``"random"`` scores prediction between the samples, ``"spatial"`` in a new region, and
-            ``"both"`` does both. Also ``"holdout"`` (70/30), a method of :meth:`folds`, a column of
-            fold labels, any scikit-learn splitter, or None for only the final model.
+            ``"both"`` does both. Also ``"holdout"`` (70/30), a method of :meth:`folds` or a dict
+            such as ``{"method": "blocks", "buffer": 500}``, a column of fold labels, any
+            scikit-learn splitter, or None for only the final model.
         n_folds
             The number of folds.
         groups

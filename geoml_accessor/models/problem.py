@@ -59,8 +59,9 @@ class Problem:
     ) -> Self:
         """Read and check the frame."""
         outcome = Target.read(get_column(frame, target), task)
-        if features is not None and target in (features := as_names(features)):
-            raise ValueError(f"The target {target!r} is also listed in features. Remove it there.")
+        if features is not None:
+            features = as_names(features)
+            _refuse_the_target(target, features)
         exclude = [target, *columns_used(cv, groups)] if features is None else []
         whole = Table.read(frame, features, exclude)
         rows = training_rows(whole, outcome)
@@ -82,3 +83,13 @@ class Problem:
     @property
     def task(self) -> str:
         return "classification" if self.target.n_classes else "regression"
+
+
+def _refuse_the_target(target: Hashable, features: list[Hashable]) -> None:
+    if target in features:
+        raise ValueError(f"The target {target!r} is also listed in features. Remove it there.")
+    if made := [name for name in features if name in (f"sml_lag_{target}", f"sml_ent_{target}")]:
+        raise ValueError(
+            f"{made[0]!r} was made from the target of all rows, test rows included. Remove it from "
+            'features, and pass spatial_features="target_lag" to have it rebuilt in each fold.'
+        )

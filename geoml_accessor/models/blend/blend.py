@@ -10,7 +10,13 @@ from geoml_accessor.frame.schema import LOCATION
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Model
-from geoml_accessor.models.blend.members import Member, NetworkMember, TreeMember
+from geoml_accessor.models.blend.members import (
+    KrigedTrees,
+    Member,
+    NetworkMember,
+    TreeMember,
+    part_due_to_place,
+)
 from geoml_accessor.models.blend.weights import blend_weights
 from geoml_accessor.models.boost import BoostRegressor
 from geoml_accessor.models.kriging.learner import REMOTENESS, as_probabilities
@@ -19,27 +25,34 @@ from geoml_accessor.runtime.threads import in_threads
 from geoml_accessor.validation.crossfit import Outputs
 from geoml_accessor.validation.kmeans import SpatialKMeans
 from geoml_accessor.validation.random import RandomFolds
+from geoml_accessor.validation.splitter import Split
 
-_NEAR_PRIOR = {"stacked trees": 3, "network": 2, "map trees": 1.5, "plain trees": 1}
+# What each member counts for before any rows are seen, and how many rows that belief is worth.
+_PRIOR = {"stacked trees": 2, "network": 2, "map trees": 1.5, "plain trees": 0.5, "slow trees": 1.5}
+_PRIOR_OF_A_BASE = 2.5
 _PRIOR_ROWS = 100
-_NETWORK_ROWS = 300
-_FADE = (1.5, 5.0)
+# Fewer rows than this can neither train a network nor tell which model suits a new region.
+_FEW_ROWS = 300
+# Slow trees are grown if quick ones come within this factor of the best squared error.
+_PROMISING = 1.25
 _REGION_ROWS = 3_000
 _REGIONS = 5
-KP = 2
-_FAR_PRIOR = 0.05
+_REGION_PRIOR = 0.05
 
 
 class Blend(Model):
-    """Averages boosted trees, networks and the kriging prediction, by their held-out errors.
+    """Averages boosted trees, networks and the base predictions, by their held-out errors.
 
-    Neighbours mislead once they are far away. So as a row gets remote, its prediction fades into
-    that of trees that use none: with or without coordinates, as inner spatial folds advise.
+    Neighbours mislead once they are far away. So as a row gets more remote than nearly all
+    training rows were, its prediction fades into that of trees that use no neighbours: with or
+    without coordinates, as inner spatial folds advise.
 
     Attributes
     ----------
     near_, far_
         Each member's share amid the data, and far from it.
+    fade_from_
+        The remoteness at which the fade starts. It is complete at twice that.
     """
 
     def __init__(
@@ -50,19 +63,6 @@ class Blend(Model):
         self.learning_rate = learning_rate
         self.random_state = random_state
 
-    def _members(self, table: Table, rounds: int, **settings: Any) -> dict[str, Member]:
-        """Return the members that this table allows, the slowest first."""
-        settings = {"seed": self.random_state, "learning_rate": self.learning_rate} | settings
-        members: dict[str, Member] = {}
-        if self.bases:
-            members["stacked trees"] = TreeMember(True, True, rounds, settings)
-        if table.features and len(table) >= _NETWORK_ROWS:
-            members["network"] = NetworkMember(self.random_state)
-        members["map trees"] = TreeMember(False, True, rounds, settings)
-        if any(LOCATION not in feature.sources for feature in table.features):
-            members["plain trees"] = TreeMember(False, False, rounds, settings)
-        return members
-
     def _learn(self, table: Table, target: Target) -> None:
         self._learn_held_out(table, target)
 
@@ -70,65 +70,126 @@ class Blend(Model):
         self.shift_ = 0.0 if target.n_classes else float(target.values.mean())
         self.scale_ = 1.0 if target.n_classes else float(target.values.std()) or 1.0
         target = replace(target, values=(target.values - self.shift_) / self.scale_)
-        observed, n = target.as_columns(), len(table)
+        observed = target.as_columns()
         self.mean_ = observed.mean(axis=0)
-        given, base = self._bases(table)
-        own = table.select(f.name for f in table.features if not f.sources)
-        folds = min(NF(n), int(own.ranks().max()) + 1)
-        splits = RandomFolds(max(folds, 2), random_state=self.random_state).splits(own, target)
-        members = self._members(table, 1_000)
+        self.fade_from_ = float(np.clip(np.quantile(_remoteness(table), 0.99), 1.2, 2.5))
+        estimates, base = self._bases(table)
+        splits, members = self._splits(table, target), self._members(table)
 
-        def learn(name: str) -> Any:
-            if name == "far":
+        def learn(name: str | None) -> Any:
+            if name is None:
                 return self._far_shares(table, base, target)
             return members[name].learn(table, base, target, splits)
 
-        *results, self.far_ = in_threads(learn, [*members, "far"])
-        estimates = given | dict(zip(members, results, strict=True))
-        self.est = estimates; self.all = members
-        self.near_ = blend_weights(estimates, observed, dict.fromkeys(given, KP) | _NEAR_PRIOR, _PRIOR_ROWS / n, target.weight)
-        self.far_ = self.far_ or self.near_
+        *learned, far = in_threads(learn, [*members, None])
+        estimates |= dict(zip(members, learned, strict=True))
+        if slow := self._slow_trees(table, target, estimates):
+            members["slow trees"], start = slow
+            estimates["slow trees"] = members["slow trees"].learn(table, start, target, splits)
+
+        prior = dict.fromkeys(self.bases, _PRIOR_OF_A_BASE) | _PRIOR
+        strength = _PRIOR_ROWS / len(table)
+        self.near_ = blend_weights(estimates, observed, prior, strength, target.weight)
+        self.far_ = far or self.near_
         self.members_ = {k: m for k, m in members.items() if self.near_[k] or self.far_.get(k)}
         blended = sum(share * estimates[name] for name, share in self.near_.items())
         self.spread_ = None
         if not target.n_classes:
-            rows = some_rows(n, 20_000, self.random_state)
-            errors = np.abs(observed - blended)[rows, 0]
-            self.least_spread_ = 0.3 * float(errors.mean())
-            settings = {"extra_trees": True, "max_bin": 31, "feature_fraction": 0.3}
-            self.spread_ = BoostRegressor(
-                int(np.clip(n / 30, 10, 60)), 0.08, 12, None, True, settings, self.random_state
-            ).learn(table[rows], Target(errors))
+            self._learn_spread(table, np.abs(observed - blended)[:, 0])
         return {"value": self._value(blended)}
+
+    def _splits(self, table: Table, target: Target) -> list[Split]:
+        """Return inner folds: fewer for more rows, where each costs more and matters less."""
+        own = table.select(feature.name for feature in table.features if not feature.sources)
+        wanted = 5 if len(table) < 5_000 else 4 if len(table) < 60_000 else 2
+        folds = max(min(wanted, int(own.ranks().max()) + 1), 2)
+        return RandomFolds(folds, random_state=self.random_state).splits(own, target)
+
+    def _trees(self, neighbours: bool, coordinates: bool, **settings: Any) -> TreeMember:
+        usual = {"seed": self.random_state, "learning_rate": self.learning_rate, "rounds": 1_000}
+        return TreeMember(neighbours, coordinates, usual | settings)
+
+    def _members(self, table: Table) -> dict[str, Member]:
+        """Return the members that this table allows, the slowest first."""
+        members: dict[str, Member] = {}
+        if self.bases:
+            members["stacked trees"] = self._trees(True, True)
+        if table.features and len(table) >= _FEW_ROWS:
+            members["network"] = NetworkMember(self.random_state)
+        members["map trees"] = self._trees(False, True)
+        if _has_own_features(table):
+            members["plain trees"] = self._trees(False, False)
+        return members
+
+    def _slow_trees(
+        self, table: Table, target: Target, estimates: dict[str, np.ndarray]
+    ) -> tuple[Member, np.ndarray] | None:
+        """Where the features matter most, return careful trees and the estimate they start from."""
+        if "plain trees" not in estimates or len(table) < _FEW_ROWS:
+            return None
+        observed = target.as_columns()
+        errors = observed - estimates["plain trees"]
+        kriged = REMOTENESS in table.names and not target.n_classes
+        place = part_due_to_place(table, errors) if kriged else 0 * errors
+        best = min(np.square(observed - each).mean() for each in estimates.values())
+        if np.square(errors - place).mean() > _PROMISING * best:
+            return None
+        trees = self._trees(
+            False,
+            False,
+            learning_rate=self.learning_rate * np.clip(len(table) / 50_000, 0.4, 1),
+            rounds=2_000,
+            num_leaves=int(np.clip(len(table) ** 0.5 / 8, 8, 63)),
+            min_data_in_leaf=5,
+            feature_fraction=min(1, 4 / len(table.features) ** 0.4),
+            bagging_fraction=0.6,
+            bagging_freq=1,
+        )
+        return (KrigedTrees(trees, self.random_state) if kriged else trees), place
 
     def _far_shares(self, table: Table, base: np.ndarray, target: Target) -> dict[str, float]:
         """Weigh quick copies of the members that use no neighbours, on held-out regions."""
+        if REMOTENESS not in table.names or not _has_own_features(table):
+            return {}
         rows = some_rows(len(table), _REGION_ROWS, self.random_state)
         table, base, target = table[rows], base[rows], target[rows]
-        if "plain trees" not in (quick := self._members(table, 40, learning_rate=0.25)):
-            return {}
-        if table.sites is None or canonical_ranks(table.sites.coords).max() < _REGIONS:
-            return {}
+        even = {"map trees": 0.5, "plain trees": 0.5}
+        places = canonical_ranks(table.require_sites("Kriging").coords).max() + 1
+        if len(table) < _FEW_ROWS or places < _REGIONS:
+            return even
         regions = SpatialKMeans(_REGIONS, random_state=self.random_state).splits(table)
         estimates = {
-            name: quick[name].learn(table, base, target, regions)
-            for name in ("map trees", "plain trees")
+            name: self._trees(False, name == "map trees", learning_rate=0.25, rounds=40).learn(
+                table, base, target, regions
+            )
+            for name in even
         }
-        return blend_weights(estimates, target.as_columns(), dict.fromkeys(estimates, 1), _FAR_PRIOR)
+        return blend_weights(estimates, target.as_columns(), even, _REGION_PRIOR)
+
+    def _learn_spread(self, table: Table, errors: np.ndarray) -> None:
+        """Learn where the held-out errors are large, which shapes the intervals."""
+        rows = some_rows(len(table), 20_000, self.random_state)
+        self.least_spread_ = 0.3 * float(errors.mean())
+        self.spread_ = BoostRegressor(
+            n_estimators=int(np.clip(len(table) / 30, 10, 60)),
+            learning_rate=0.08,
+            num_leaves=12,
+            params={"extra_trees": True, "max_bin": 31, "feature_fraction": 0.3},
+            random_state=self.random_state,
+        ).learn(table[rows], Target(errors[rows]))
 
     def _bases(self, table: Table) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Return each base learner's estimates, and their mean."""
         given = {
-            name: table.select(base_columns(name, len(self.mean_))).values for name in self.bases
+            name: (table.select(base_columns(name, len(self.mean_))).values - self.shift_)
+            / self.scale_
+            for name in self.bases
         }
-        given = {name: (values - self.shift_) / self.scale_ for name, values in given.items()}
         return given, np.mean([*given.values()] or [np.tile(self.mean_, (len(table), 1))], axis=0)
 
     def _infer(self, table: Table) -> Outputs:
-        (given, base), fade = self._bases(table), np.zeros(len(table))
-        if REMOTENESS in table.names:
-            remoteness = table.values[:, table.names.index(REMOTENESS)]
-            fade = np.interp(np.log(remoteness), np.log(_FADE), (0, 1))
+        given, base = self._bases(table)
+        fade = np.clip(np.log2(_remoteness(table) / self.fade_from_), 0, 1)
         blended = np.zeros_like(base)
         for name, near in self.near_.items():
             share = (1 - fade) * near + fade * self.far_.get(name, 0)
@@ -155,10 +216,17 @@ class Blend(Model):
         }
 
 
-def NF(n):
-    return 5 if n < 5_000 else 4 if n < 60_000 else 2
-
-
 def base_columns(name: str, count: int) -> list[str]:
     """Return the names under which a base learner's predictions reach the top model."""
     return [f"sml_{name}_{j}" for j in range(count)]
+
+
+def _has_own_features(table: Table) -> bool:
+    return any(LOCATION not in feature.sources for feature in table.features)
+
+
+def _remoteness(table: Table) -> np.ndarray:
+    """Return the kriging's measure of it. Without kriging, no row is remote."""
+    if REMOTENESS not in table.names:
+        return np.ones(len(table))
+    return table.values[:, table.names.index(REMOTENESS)]

@@ -35,7 +35,10 @@ class FoldNetworks:
         sizes = [folds * rows * columns for rows, columns in shapes]
         flat, slope, mean, square = np.zeros((4, sum(sizes)), dtype=np.float32)
         layers, slopes = (
-            [part.reshape(folds, *shape) for part, shape in zip(np.split(a, np.cumsum(sizes)), shapes, strict=False)]
+            [
+                part.reshape(folds, *shape)
+                for part, shape in zip(np.split(a, np.cumsum(sizes)), shapes, strict=False)
+            ]
             for a in (flat, slope)
         )
         for layer in layers[0], layers[2]:  # The output starts at zero: no correction.

@@ -27,8 +27,8 @@ class FoldTrees:
         categorical: np.ndarray,
         target: Target,
         splits: list[Split],
-        rounds: int,
         rival: float,
+        rounds: int,
         **settings: Any,
     ) -> tuple[Self, np.ndarray]:
         """Return the models, and the held-out estimates of ``target.as_columns()``.
@@ -55,7 +55,9 @@ class FoldTrees:
                 for _ in range(_PATIENCE // 2):
                     booster.update()
                 estimates[test] = _held_out(booster).reshape(len(test), -1)
-            losses.append(np.average(np.square(observed - estimates).sum(axis=1), weights=target.weight))
+            losses.append(
+                np.average(np.square(observed - estimates).sum(axis=1), weights=target.weight)
+            )
             if losses[-1] <= min(losses):
                 best, kept = estimates.copy(), grown
             needed = _WORTHWHILE * min(losses) + _CATCH_UP * max(min(losses) - rival, 0)

@@ -26,6 +26,7 @@ _CLOSE = 10
 _TRAITS_COMPARED = 8
 _TREND_ROWS = 25_000
 _COVARIANCE_ROWS = 4_000
+_WINDOWS_ACROSS = 40
 _CHUNK = 1_024
 
 
@@ -97,9 +98,8 @@ class TraitKriging(Model):
 
         kriging, variance, context = zip(*in_threads(solve, chunks(n, _CHUNK)), strict=True)
         kriging, variance = sparse.vstack(kriging, "csr"), np.concatenate(variance)
-        self.residuals_, kriged, trend = self.trend_.refit(
-            table, self.values_, sample, kriging, variance
-        )
+        trend, kriged = self.trend_.refit(table, self.values_, sample, kriging, variance)
+        self.residuals_ = self.values_ - trend
         self.trend_.scale = self.trend_.scale.unbiased(kriged, y)
         outputs = self._outputs(table, kriged, trend, np.concatenate(context))
         ratios = table.features[len(self.layout_.features) :]
@@ -138,12 +138,15 @@ class TraitKriging(Model):
         kriging, values = _smoother(used, n, weights), self.values_[candidates]
         radius = distances[:, close.shape[1] - 1] + self.radius_ / 4
         traits = slice(self.coords_.shape[1] + 1, self.coords_.shape[1] + 1 + _TRAITS_COMPARED)
+        # Rows that share most of a wide window could be told their own target by its mean: it is
+        # the window's sum less that row. So a window holds only a small share of all rows.
+        windows = [count for count in (3, _CLOSE, k, 3 * k) if count * _WINDOWS_ACROSS <= n]
         context = [
             radius / self.reach_[close].mean(axis=1),
             np.log(variance),
             np.log(distances[:, [0, close.shape[1] // 2, k - 1]] / self.radius_ + 0.05),
             kriging @ self.values_,
-            *(values[:, :count].mean(axis=1) for count in (3, _CLOSE, k, None)),
+            *(values[:, :count].mean(axis=1) for count in windows),
             (points - kriging @ self.points_)[:, traits],
             (_smoother(candidates[:, :k], n) @ self.points_)[:, traits],
         ]

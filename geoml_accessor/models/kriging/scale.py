@@ -7,7 +7,7 @@ import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class TargetScale:
     """Standardises the target, after ``log(y + offset)`` if there is an offset.
 
     Attributes

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from geoml_accessor.frame.table import Table
 from geoml_accessor.models.kriging.basis import Basis
-from geoml_accessor.models.kriging.scale import Scale
+from geoml_accessor.models.kriging.scale import TargetScale
 from geoml_accessor.runtime.threads import chunks, in_threads
 
 _TRAITS = 12
@@ -33,7 +33,7 @@ class Trend:
     """
 
     basis: Basis
-    scale: Scale
+    scale: TargetScale
     slopes: np.ndarray
     traits: np.ndarray
 
@@ -45,7 +45,7 @@ class Trend:
         basis = Basis.learn(table, leading(y))
         columns, differences = _differences(basis, table, rows, means)
         fits = []
-        for scale in Scale.choices(y, logs):
+        for scale in TargetScale.choices(y, logs):
             values = scale.forward(y)
             around = means @ values
             change = values[rows] - around
@@ -70,19 +70,18 @@ class Trend:
         rows: np.ndarray,
         kriging: sparse.csr_array,
         variance: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Refit on ``rows`` by generalised least squares, given leave-one-out kriging weights.
 
-        Returns the residuals, and each row's prediction and trend as if its target were unknown.
+        Returns each row's trend, and its prediction as if its target were unknown.
         """
         among, precision = kriging[rows], np.sqrt(variance.mean() / variance[rows, None])
-        columns, differences = _differences(self.basis, table, rows, among)
+        differences = _differences(self.basis, table, rows, among)[1]
         scaled, change = differences * precision, (values[rows] - among @ values) * precision
         inverse = self.basis.ridge(scaled, leading(change))
         self.slopes = inverse @ (scaled.T @ change)
         trend = self.apply(table)[1]
-        residuals = values - trend
-        kriged = trend + kriging @ residuals
+        kriged = trend + kriging @ (values - trend)
         # A row's target also reaches its prediction through the slopes. That path is linear, so
         # it can be taken out.
         pull = scaled * precision
@@ -90,8 +89,7 @@ class Trend:
         leverage = np.minimum((differences * pull).sum(axis=1, keepdims=True), 0.99)
         error = (values - kriged)[rows] / (1 - leverage)
         kriged[rows] = values[rows] - error
-        trend[rows] -= (columns * pull).sum(axis=1, keepdims=True) * error
-        return residuals, kriged, trend
+        return trend, kriged
 
 
 def leading(columns: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
