@@ -13,13 +13,16 @@ Kind = Literal["number", "date", "category"]
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?|nan"
 _CURRENCY = r"(?:[$€£¥%]|usd|eur|gbp|chf|kr|r\$)"
 _DRESSED_NUMBER = (
-    rf"[-+(<>~'\s]*{_CURRENCY}?[-\s]*[.,]?\d[\d.,'\u2019_\s]*(?:e[+-]?\d+)?{_CURRENCY}?[-)]?"
+    rf"[-+(<>~='\"\s]*{_CURRENCY}?[-\s]*[.,]?\d[\d.,'\u2019_\s]*(?:e[+-]?\d+)?{_CURRENCY}?[-)\"]?"
 )
-_GAP_WORD = r"n[./]?a\.?|#.*|<na>|null|none|nil|missing|unknown|no ?data|[-.?\u2013\u2014]+"
+_WITH_UNIT = r"^[+-]?\d[\d., ]*([^\d., ][^\d]{0,7}[23]?)$"
+_NEVER_A_LABEL = r"n[./]?a\.?|nan|<na>|null|\?|#(?:n/a|nv|div/0!|value!|ref!|num!|null!|name\?)"
+_GAP_WORD = f"{_NEVER_A_LABEL}|#.*|none|nil|missing|unknown|no ?data|[-.?\u2013\u2014]+"
 _ISO_DATE = r"\d{4}[-/]\d{1,2}(?:[-/]\d{1,2}(?:[t ]\d.*)?)?"
 _LOCAL_DATE = r"\d{1,2}[-/.]\d{1,2}[-/.](?:\d{4}|\d{2})(?: \d.*)?"
 _DATE_OBJECTS = ("date", "datetime", "datetime64", "period")
 _TRUTH = {"true": "1", "false": "0"}
+_MANY_VALUES = 20
 
 
 def kind_of(column: pd.Series) -> Kind | None:
@@ -46,7 +49,8 @@ def kind_of(column: pd.Series) -> Kind | None:
         return "date"
     if words.str.fullmatch(r"0\d+").any() and not words.str.contains(r"\d[.,]\d").any():
         return "category"
-    return "number" if mostly(f"{_NUMBER}|{_DRESSED_NUMBER}") else "category"
+    numeric = f"{_NUMBER}|{_DRESSED_NUMBER}"
+    return "number" if mostly(numeric) or _measurements(words, numeric) else "category"
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
@@ -94,14 +98,29 @@ def as_days(column: pd.Series) -> np.ndarray:
     return days.to_numpy(dtype=float, na_value=np.nan)
 
 
-def as_levels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+def as_levels(column: pd.Series, gap_words: bool = False) -> tuple[np.ndarray, list[str]]:
     """Return each cell's level number (-1 for a gap) and the sorted levels.
 
-    Letter case and stray spaces do not make a new level.
+    Letter case and stray spaces do not make a new level. With ``gap_words``, text such as "n/a" is
+    a gap, unless the column is a pandas category.
     """
     codes, words = _words(column)
+    if gap_words and not isinstance(column.dtype, pd.CategoricalDtype):
+        gaps = words.str.fullmatch(_NEVER_A_LABEL)
+        if (words[~gaps].str.len() == 2).all() and not gaps.all():
+            gaps &= words != "na"  # Namibia or North America.
+        words = words.mask(gaps)
     merged, levels = pd.factorize(words, sort=True)
     return np.append(merged, -1)[codes], list(levels)
+
+
+def _measurements(words: pd.Series, numeric: str) -> bool:
+    """Whether there are many different cells, nearly all numbers, bare or with the same unit."""
+    if len(words) <= _MANY_VALUES:
+        return False
+    some = words.iloc[:: 1 + len(words) // 1000]
+    units = some.str.extract(_WITH_UNIT)[0].value_counts()
+    return bool(some.str.fullmatch(numeric).sum() + units.iloc[:1].sum() > 0.9 * len(some))
 
 
 def _words(column: pd.Series) -> tuple[np.ndarray, pd.Series]:

@@ -5,6 +5,8 @@ from difflib import get_close_matches
 
 import pandas as pd
 
+from geoml_accessor.frame.separators import refuse_thousands_dots
+
 
 class UnknownColumnError(KeyError, ValueError):
     """A column was asked for that the frame lacks."""
@@ -36,7 +38,7 @@ def check_option(parameter: str, value: object, known: Collection[object]) -> No
 
 
 def get_column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
-    """Return the one column called ``name``."""
+    """Return the one column called ``name``, unless its numbers may have been misread."""
     if not isinstance(name, Hashable):
         raise TypeError(f"Expected the name of a column, not a {type(name).__name__}.")
     if name not in frame.columns:
@@ -44,6 +46,7 @@ def get_column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
     column = frame[name]
     if isinstance(column, pd.DataFrame):
         raise ValueError(f"{column.shape[1]} columns are called {name!r}. Rename or drop one.")
+    refuse_thousands_dots(column, frame)
     return column
 
 

@@ -60,7 +60,7 @@ def choose_features(
     """
     skipped = {*exclude, getattr(frame, "active_geometry_name", None)}
     if names is None:
-        candidates = [c for c in frame.columns if not str(c).startswith("sml_")]
+        candidates = [c for c in frame.columns if not str(c).lower().startswith("sml_")]
     else:
         candidates = as_names(names)
     usable: dict[Feature, np.ndarray] = {}
@@ -71,7 +71,7 @@ def choose_features(
         if kind is None:
             left_out[str(name)] = "not numbers, dates or text"
             continue
-        levels = tuple(as_levels(column)[1]) if kind == "category" else ()
+        levels = tuple(as_levels(column, gap_words=True)[1]) if kind == "category" else ()
         feature = Feature(str(name), kind, levels)
         values = feature.read(column)
         if reason := _reason_to_leave_out(feature, column, values, named=names is not None):

@@ -128,11 +128,12 @@ def in_crs(frame: gpd.GeoDataFrame | gpd.GeoSeries, crs: Any) -> gpd.GeoSeries:
             "One set of rows has a CRS and the other has none, so their locations cannot be "
             "compared. Declare the missing one with set_crs(...)."
         )
-    if crs is None or geometry.crs == crs:
+    if crs is None:
         return geometry
-    if geometry.crs.is_geographic:
-        _centres_in_degrees(geometry)  # Swapped axes would otherwise reproject to infinity.
-    return geometry.to_crs(crs)
+    same = geometry.crs == crs
+    if geometry.crs.is_geographic:  # Swapped axes would reproject to infinity, or match nothing.
+        _centres_in_degrees(geometry.iloc[:100] if same else geometry)
+    return geometry if same else geometry.to_crs(crs)
 
 
 def _on_sphere(crs: pyproj.CRS) -> bool:

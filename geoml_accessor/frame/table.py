@@ -10,7 +10,7 @@ import pandas as pd
 
 from geoml_accessor.frame.names import UnknownColumnError, get_column, listing, suggestion
 from geoml_accessor.frame.order import canonical_ranks
-from geoml_accessor.frame.schema import Feature, choose_features
+from geoml_accessor.frame.schema import LOCATION, Feature, choose_features
 from geoml_accessor.frame.sites import Sites, in_crs
 
 
@@ -113,7 +113,10 @@ class Table:
         """Return :meth:`to_frame`, with the sites as its geometry if there are any."""
         if self.sites is None:
             return self.to_frame()
-        return gpd.GeoDataFrame(self.to_frame(), geometry=self.sites.points())
+        name = LOCATION if "geometry" in self.names else "geometry"
+        return gpd.GeoDataFrame(
+            self.to_frame().assign(**{name: self.sites.points()}), geometry=name
+        )
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class Target:
         if kind in (None, "date"):
             raise ValueError(f"The target {name!r} must hold numbers or class labels.")
         if kind == "category" and task != "regression":
-            codes, levels = as_levels(column)
+            codes, levels = as_levels(column, gap_words=True)
             if task is None and len(levels) > max(20, (codes >= 0).sum() / 5):
                 raise ValueError(
                     f"The target {name!r} has {len(levels):,} different labels, too many to be "

@@ -163,3 +163,56 @@ def test_ranks_ignore_row_order_and_are_shared_only_by_twins(seed):
     ranks = canonical_ranks(rows[:, :2], rows[:, 2:].T)
     np.testing.assert_array_equal(canonical_ranks(rows[order, :2], rows[order, 2:].T), ranks[order])
     np.testing.assert_array_equal(ranks[:, None] == ranks, (rows[:, None] == rows).all(axis=2))
+
+
+@pytest.mark.parametrize("word", ["NA", "n/a", "#N/A", "NULL", "nan", "?"])
+def test_a_word_for_a_gap_is_no_level_and_no_class(word):
+    cells = pd.Series(["yes", word, "no", "yes"])
+    np.testing.assert_array_equal(read(cells)[1], [1, NAN, 0, 1])
+    assert list(Target.read(cells).classes) == ["no", "yes"]
+    assert Target.read(cells.astype("category")).n_classes == 3
+
+
+def test_labels_that_look_like_gaps_stay():
+    frame = pd.DataFrame({"country": ["NA", "ZA"] * 3, "damage": ["None", "some", "unknown"] * 2})
+    table = Table.read(frame)
+    assert [len(feature.levels) for feature in table.features] == [2, 3]
+    np.testing.assert_array_equal(table.layout.read(frame[:1]).values, [[0, 0]])
+
+
+@pytest.mark.parametrize(
+    "cells", [[f"{n} m2" for n in range(30)] * 2, [*map(str, range(30)), *["keine Angabe"] * 40]]
+)
+def test_many_measurements_never_become_categories(cells):
+    with pytest.raises(ValueError, match="should hold numbers"):
+        read(cells)
+
+
+def test_a_few_labels_that_start_with_a_number_are_categories():
+    assert read(["1 bed", "2 bed", "3 bed"] * 2)[0] == "category"
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"x": ["1.234", "5.678", "0.125"]},
+        {"x": ["1.234", "5.678", "2.5"]},
+        {"x": ["1.234", "5.678", "2.000"], "other": ["0.5", "1.25", "3.5"]},
+        {"x": [1.234, 5.678, 880]},
+        {"x": [1.234, 5.678, 880], "other": ["1,200", "3,400", "5,600"]},
+        {"x": [1.234, 5.678, 1880], "other": ["1,5", "2,5", "3,25"]},
+    ],
+)
+def test_three_decimals_are_read_where_they_cannot_be_thousands(columns):
+    assert list(Table.read(pd.DataFrame(columns), "x").values[:2, 0]) == [1.234, 5.678]
+
+
+def test_our_own_columns_are_no_features_after_a_database_put_them_in_capitals():
+    assert Table.read(pd.DataFrame({"A": [1, 2], "SML_RESID": [3, 4]})).names == ["A"]
+
+
+def test_a_feature_may_be_called_geometry(field):
+    frame = field(5).rename_geometry("shape").rename(columns={"a": "geometry"})
+    cleaned = Table.read(frame).to_geoframe()
+    assert cleaned["geometry"].equals(frame["geometry"])
+    assert cleaned.geometry.geom_equals(frame.geometry).all()
