@@ -118,7 +118,7 @@ class Calendar:
             )
             times = np.minimum(first + (self.day - 1), after - 1)
         elif self.unit == "weekday":
-            times = np.busday_offset("1970-01-01", ticks)
+            times = np.busday_offset(np.datetime64("1970-01-01"), np.atleast_1d(ticks))
         else:
             times = ticks.astype("datetime64[s]")
         return pd.DatetimeIndex(times.astype("datetime64[us]"))
@@ -132,7 +132,7 @@ class Calendar:
 
     def cycles(self) -> list[float]:
         """Return the lengths, in periods, of the day, week and year, where periods resolve them."""
-        lengths = {
+        lengths: dict[str, list[float]] = {
             "number": [],
             "month": [12],
             "weekday": [5, 260.9],

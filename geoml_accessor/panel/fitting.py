@@ -3,7 +3,6 @@
 import time
 import uuid
 from functools import partial
-from operator import call
 from typing import Any
 
 import geopandas as gpd
@@ -39,9 +38,14 @@ def fit_panel(
     started, grid, target = time.perf_counter(), backtest.grid, backtest.target
     blocks = backtest.blocks(test_from, cv, n_folds)
     regions = backtest.regions(n_folds, random_state) if hold_out_places and blocks else None
-    jobs = [partial(backtest.run, clone(model), blocks, regions), partial(_final, backtest, model)]
+    jobs: list[Any] = [
+        partial(backtest.run, clone(model), blocks, regions),
+        partial(_final, backtest, model),
+    ]
     side_by_side = model.folds_in_threads and len(blocks) == 1 and regions is None
-    (forward, elsewhere), (table, leaks) = (in_threads if side_by_side else map)(call, jobs)
+    (forward, elsewhere), (table, leaks) = (in_threads if side_by_side else map)(
+        lambda job: job(), jobs
+    )
     recipe = model.recipe_
     schemes: dict[str, HeldOut] = {}
     columns: dict[str, Any] = {}

@@ -158,7 +158,7 @@ def _candidates(series: np.ndarray, d: int, max_order: int) -> tuple[pd.DataFram
     from statsmodels.stats.diagnostic import acorr_ljungbox
     from statsmodels.tsa.arima.model import ARIMA
 
-    scale, n = np.nanstd(series), np.count_nonzero(~np.isnan(series))
+    scale, n = np.nanstd(series), int(np.count_nonzero(~np.isnan(series)))
     scaled = (series - np.nanmean(series)) / scale
     orders = [
         (p, q)
@@ -183,7 +183,7 @@ def _candidates(series: np.ndarray, d: int, max_order: int) -> tuple[pd.DataFram
 
 def _correlations(tools: Any, series: np.ndarray) -> pd.DataFrame:
     n = np.count_nonzero(~np.isnan(series))
-    most = min(int(10 * np.log10(n)), n // 2 - 1)
+    most = min(int(10 * np.log10(n)), int(n) // 2 - 1)
     acf = tools.acf(series, nlags=most, missing="conservative")
     pacf = tools.levinson_durbin(acf, most, isacov=True)[2]
     columns = {"acf": acf[1:], "pacf": pacf[1:], "bound": 1.96 / np.sqrt(n)}

@@ -20,7 +20,7 @@ def lag_columns(
     wanted: list[Any] = (
         list(range(1, int(lags) + 1)) if isinstance(lags, Integral) else as_names(lags)
     )
-    if not wanted or not all(isinstance(lag, Integral) and lag >= 1 for lag in wanted):
+    if not wanted or not all(isinstance(lag, Integral) and int(lag) >= 1 for lag in wanted):
         raise ValueError(
             f"lags must be a number of periods from 1, or a list of them, not {lags!r}."
         )

@@ -124,7 +124,7 @@ class CnnLstm(PeriodModel):
     ) -> tuple[Weights, int]:
         inputs, slots = self._samples(table)
         goals = in_samples(goal, slots).reshape(len(inputs[0]), -1)
-        watched = in_samples(recent & ~recent.all(), slots).any(axis=1)
+        watched = in_samples(recent & ~recent.all(), slots).max(axis=1) > 0
         return self._network().train(
             inputs,
             goals,
