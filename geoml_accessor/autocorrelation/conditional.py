@@ -83,7 +83,10 @@ def _count_equal(
 ) -> np.ndarray:
     """Count the tails. ``alike`` holds, for each number of neighbours, its rows sorted by lag."""
     n, (width, size) = len(values), draws.shape
-    means = np.cumsum(values[draws], axis=0) / np.arange(1, width + 1)[:, None]
+    means = values[draws]
+    for slot in range(1, width):  # Several times faster than cumsum down so few rows.
+        means[slot] += means[slot - 1]
+    means /= np.arange(1, width + 1)[:, None]
     tails = np.full((3, n), size)
     for rows in alike:
         null = np.sort(means[counts[rows[0]] - 1])
@@ -92,8 +95,8 @@ def _count_equal(
     if counts.min() == width:
         holders, gap = draws.ravel(), (means[-1] - lag[draws]).ravel()
     else:
-        slot, draw = np.nonzero(np.arange(width)[:, None] < counts[draws])
-        holders = draws[slot, draw]
+        slots, draw = np.nonzero(np.arange(width)[:, None] < counts[draws])
+        holders = draws[slots, draw]
         gap = means[counts[holders] - 1, draw] - lag[holders]
     side = (gap >= -slack).view(np.int8) + (gap > slack)
     lower, tied, higher = np.bincount(3 * holders + side, minlength=3 * n).reshape(n, 3).T

@@ -1,8 +1,10 @@
 """Keeping a LISA's global test with its frame, for as long as it belongs to the rows."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import asdict
+from functools import partial
+from operator import call
 from typing import Any
 
 import geopandas as gpd
@@ -12,7 +14,8 @@ from geoml_accessor.autocorrelation.moran import Moran, global_moran
 from geoml_accessor.autocorrelation.sample import Sample
 from geoml_accessor.frame.cells import as_numbers
 from geoml_accessor.frame.columns import attach
-from geoml_accessor.frame.state import State, fingerprint
+from geoml_accessor.frame.state import KEY, State, fingerprint
+from geoml_accessor.runtime.threads import in_threads
 
 
 def attach_lisa(
@@ -29,17 +32,29 @@ def attach_lisa(
     ``test`` holds the arguments of :func:`lisa_columns`.
     """
     sample = Sample.read(frame, column, weights, k)
-    moran = global_moran(sample, global_permutations, random_state)
-    return record_lisa(frame, sample, moran, random_state, **test)
+    steps: list[Callable[[], Any]] = [
+        partial(lisa_columns, sample, random_state=random_state, **test),
+        partial(global_moran, sample, global_permutations, random_state),
+    ]
+    # Shuffles use all the cores by themselves. Without them the two steps can share.
+    columns, moran = map(call, steps) if global_permutations else in_threads(call, steps)
+    return _recorded(frame, columns, moran, test)
 
 
 def record_lisa(
     frame: gpd.GeoDataFrame, sample: Sample, moran: Moran, random_state: int, **test: Any
 ) -> gpd.GeoDataFrame:
     """Do the same for a sample and its global test that are already at hand."""
-    result = attach(frame, lisa_columns(sample, random_state=random_state, **test))
-    entry = {"result": asdict(moran), "local": test, "rows": _rows_tested(result, sample.name)}
-    return attach(result, {}, state=State.of(frame).record("moran", entry))
+    return _recorded(frame, lisa_columns(sample, random_state=random_state, **test), moran, test)
+
+
+def _recorded(
+    frame: gpd.GeoDataFrame, columns: dict[str, Any], moran: Moran, test: dict[str, Any]
+) -> gpd.GeoDataFrame:
+    result = attach(frame, columns)
+    entry = {"result": asdict(moran), "local": test, "rows": _rows_tested(result, moran.column)}
+    result.attrs[KEY] = State.of(frame).record("moran", entry)
+    return result
 
 
 def stored_moran(frame: gpd.GeoDataFrame) -> Moran | None:

@@ -71,7 +71,9 @@ class TreeMember(Member):
             "lambda_l2": 2.0,
             "feature_pre_filter": False,
             "extra_trees": self.coordinates and not (self.neighbours and n > 5_000),
-            "feature_fraction": 0.3 if self.neighbours else 0.6,
+            "feature_fraction": 0.3
+            if self.neighbours
+            else min(0.6, 2 / (len(self.columns_) + 1) ** 0.5),
         } | self.settings
         # Trees that lag far behind the base are stopped early, where the time saved matters.
         rival = np.square(target.as_columns() - base).sum(axis=1).mean() if n > 2_000 else np.inf

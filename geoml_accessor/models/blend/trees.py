@@ -12,6 +12,8 @@ from geoml_accessor.validation.splitter import Split
 _PATIENCE = 20
 _WORTHWHILE = 0.002
 _CATCH_UP = 0.15
+# Classes that separate cleanly would go on gaining the same share of next to nothing.
+_NEARLY_SURE = 5e-4
 
 
 @dataclass(eq=False)
@@ -61,6 +63,7 @@ class FoldTrees:
             if losses[-1] <= min(losses):
                 best, kept = estimates.copy(), grown
             needed = _WORTHWHILE * min(losses) + _CATCH_UP * max(min(losses) - rival, 0)
+            needed = max(needed, _NEARLY_SURE if target.n_classes else 0)
             if len(losses) > 2 and min(losses[:-2]) - min(losses[-2:]) <= needed:
                 break
         texts = [booster.model_to_string(num_iteration=kept) for booster in boosters]
