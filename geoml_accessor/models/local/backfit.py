@@ -160,7 +160,7 @@ class Equations:
         variances, traces = zip(
             *in_threads(respond, chunks(min(n, n_probes), at_once)), strict=True
         )
-        return sum(variances), sum(traces)
+        return np.sum(variances, axis=0), np.sum(traces, axis=0)
 
 
 def _by_group(columns: np.ndarray, size: int) -> np.ndarray:

@@ -126,7 +126,7 @@ def check_window(bandwidth: Any, kernel: str, fixed: bool, n: int) -> None:
     if not isinstance(bandwidth, Real) or not 0 < float(bandwidth) < np.inf:
         raise ValueError(f"bandwidth must be a positive number or None, not {bandwidth!r}.")
     # A bandwidth that suits the whole frame may be more than the rows of a fold.
-    if not fixed and (bandwidth % 1 or not 2 <= bandwidth <= 5 * n):
+    if not fixed and (bandwidth % 1 or not 2 <= float(bandwidth) <= 5 * n):
         raise ValueError(
             f"bandwidth={bandwidth!r} is not a number of rows from 2 to {n:,}. For a distance in "
             "metres, add fixed=True."
