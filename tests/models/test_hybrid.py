@@ -9,7 +9,7 @@ from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models import BoostRegressor, HybridClassifier, HybridRegressor
 from geoml_accessor.models.blend.weights import blend_weights
-from geoml_accessor.models.kriging import kernel, learner
+from geoml_accessor.models.kriging import gradient, kernel, learner
 
 
 def rmse(model, train, test):
@@ -151,6 +151,6 @@ def test_the_likelihood_gradient_equals_finite_differences(family):
         return np.mean(np.log(variance) / 2 + 3 * np.log1p(error**2 / variance / 5))
 
     at = rng.normal(size=9)
-    slope = kernel.leave_one_out_gradient(points, values, rows, neighbours, covariance(at), 5)
+    slope = gradient.leave_one_out_gradient(points, values, rows, neighbours, covariance(at), 5)
     expected = [(loss(at + step) - loss(at - step)) / 2e-5 for step in 1e-5 * np.eye(9)]
     np.testing.assert_allclose([*slope.sills, slope.nugget, *slope.rates.flat], expected, atol=1e-6)

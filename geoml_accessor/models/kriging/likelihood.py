@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from geoml_accessor.models.kriging.gradient import leave_one_out_gradient
 from geoml_accessor.models.kriging.kernel import (
     Covariance,
     kriging_weights,
-    leave_one_out_gradient,
     most_alike,
 )
 
