@@ -16,6 +16,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import RepeatedKFold, ShuffleSplit
 from timing import regression, timed
 
+from geoml_accessor import sml
 from geoml_accessor.frame.encoding import Encoding
 from geoml_accessor.frame.table import Table
 from geoml_accessor.runtime.threads import thread_count
@@ -25,7 +26,7 @@ Frame = gpd.GeoDataFrame
 
 
 def ours(train: Frame, test: Frame, model: str = "kriging_boost") -> np.ndarray:
-    return train.sml.fit(model, "y", cv=None).sml.predict(test)["sml_pred"].to_numpy()
+    return sml(train).fit(model, "y", cv=None).sml.predict(test)["sml_pred"].to_numpy()
 
 
 def tables(train: Frame, test: Frame) -> tuple[Table, Table]:
