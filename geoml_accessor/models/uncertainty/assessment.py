@@ -21,6 +21,7 @@ _EFFORT_WITH_FOLDS = (1e10, 100_000)
 _EFFORT_WITHOUT = (2e8, 20_000)
 _FEWEST_REFERENCE_ROWS = 1_000
 _OWN_RESIDUALS = 5_000
+_SIGNALS: tuple[str, ...] = ("value", "spread")
 
 
 @dataclass(eq=False)
@@ -64,7 +65,7 @@ class Uncertainty:
         if self.intervals is not None:
             rows = np.flatnonzero(table.located)
             coords = table.require_sites("An interval").coords[rows]
-            located = {key: outputs[key][rows] for key in ("value", "spread") if key in outputs}
+            located = {key: each[rows] for key, each in outputs.items() if key in _SIGNALS}
             ends = self.intervals.apply(coords, located, self._over_threshold(index[rows]))
             bounds = {key: spread(values, rows, len(table)) for key, values in ends.items()}
         return {**bounds, "sml_di": index}
