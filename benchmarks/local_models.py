@@ -3,11 +3,11 @@
 Run with any of: gwr mgwr geo_forest kriging large accuracy. spml asks for Python 3.12.
 """
 
-import resource
 import sys
 
 import geopandas as gpd
 import numpy as np
+from memory import peak_gigabytes
 from timing import dataset, made_points, timed
 
 import geoml_accessor  # noqa: F401
@@ -108,7 +108,7 @@ def large() -> None:
     flat = frame.assign(y=frame["a"] + np.random.default_rng(1).normal(size=len(frame)))
     for label, rows in (("local pattern", frame), ("no local pattern", flat)):
         seconds, fitted = timed(lambda rows=rows: rows.sml.fit("gwr", "y", cv=None))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        peak = peak_gigabytes()
         bandwidth = fitted.sml.model.bandwidth_
         print(f"GWR, 100,000 lon/lat rows, {label}: {seconds:.1f} s, {peak:.2f} GB, {bandwidth}")
     seconds, _ = timed(lambda: frame[:20_000].sml.fit("mgwr", "y", cv=None))

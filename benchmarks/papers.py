@@ -4,10 +4,10 @@
 ``plain`` in processes of their own, so that each pays for loading TensorFlow.
 """
 
-import resource
 import sys
 
 import numpy as np
+from memory import peak_gigabytes
 from sklearn.ensemble import AdaBoostRegressor, RandomForestRegressor
 from sklearn.metrics import r2_score
 from sklearn.tree import DecisionTreeRegressor
@@ -64,7 +64,7 @@ def memory() -> None:
     for fit in range(1, 41):
         CNNRegressor(epochs=1, random_state=fit).fit(houses[:3000], y[:3000]).predict(houses[:500])
         if fit in (1, 10, 20, 40):
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            peak = 1_000 * peak_gigabytes()
             print(f"peak memory after {fit} fits: {peak:.0f} MB")
 
 

@@ -120,7 +120,7 @@ class Diagnostics(Statistics):
         *,
         bins: Any = 15,
         cutoff: float | None = None,
-        family: str = "exponential",
+        covariance: str = "exponential",
         max_pairs: int = 2_000_000,
         random_state: int = 0,
     ) -> "Variogram":
@@ -134,7 +134,7 @@ class Diagnostics(Statistics):
             How many equal bins, or their edges in metres.
         cutoff
             Where equal bins end, in metres. By default a third of the bounding box's diagonal.
-        family
+        covariance
             ``"exponential"``, ``"spherical"``, ``"gaussian"``, ``"matern32"``, ``"matern52"``, or
             ``"auto"`` for the best fit.
         max_pairs
@@ -155,4 +155,6 @@ class Diagnostics(Statistics):
         """
         from geoml_accessor.display.plots.variogram import Variogram
 
-        return Variogram.measure(self._frame, column, bins, cutoff, family, max_pairs, random_state)
+        return Variogram.measure(
+            self._frame, column, bins, cutoff, covariance, max_pairs, random_state
+        )

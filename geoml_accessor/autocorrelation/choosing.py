@@ -13,7 +13,7 @@ from geoml_accessor.frame.cells import as_numbers
 from geoml_accessor.frame.names import check_option, get_column
 from geoml_accessor.frame.order import frame_contents, resolution
 from geoml_accessor.frame.sites import Sites
-from geoml_accessor.weights.kinds import MOST_LINKS
+from geoml_accessor.weights.kinds import check_k
 from geoml_accessor.weights.nearest import NeighbourSearch
 
 _LARGEST_K = 30
@@ -83,13 +83,7 @@ def _sizes(k: int | Iterable[int] | None, n: int) -> list[int]:
     )
     if not sizes or not all(isinstance(size, Integral) and size > 0 for size in sizes):
         raise ValueError(f"k must be whole numbers of at least 1, not {k!r}.")
-    if max(sizes) >= n - 1:
-        raise ValueError(
-            f"k={max(sizes)} needs at least {max(sizes) + 2} rows with a value and a location, and "
-            f"there are {n}. Use a smaller k."
-        )
-    if n * max(sizes) > MOST_LINKS:
-        raise ValueError(f"{n:,} rows with k={max(sizes)} pass {MOST_LINKS:,} links. Lower k.")
+    check_k(max(sizes), n)
     return sorted({int(size) for size in sizes})
 
 

@@ -1,10 +1,9 @@
 """Which of many local tests count as significant."""
 
-from numbers import Integral
-
 import numpy as np
 
 from geoml_accessor.frame.names import check_option
+from geoml_accessor.runtime.checks import check_count
 
 
 def check_level(alpha: float, correction: str | None) -> None:
@@ -16,10 +15,7 @@ def check_level(alpha: float, correction: str | None) -> None:
 
 def check_permutations(permutations: int, at_least: int = 0) -> None:
     """Refuse a number of permutations that is too small or not whole."""
-    if not isinstance(permutations, Integral) or permutations < at_least:
-        raise ValueError(
-            f"permutations must be a whole number of at least {at_least}, not {permutations!r}."
-        )
+    check_count("permutations", permutations, at_least)
 
 
 def adjust(p: np.ndarray, correction: str | None) -> np.ndarray:

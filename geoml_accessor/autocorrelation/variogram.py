@@ -102,7 +102,7 @@ def fit_variogram(
     ``family="auto"`` takes the family that fits best. For a given range the nugget and the sill
     have a closed form, so only the range is searched, and no starting value is needed.
     """
-    check_option("family", family, ("auto", *CORRELATIONS))
+    check_option("covariance", family, ("auto", *CORRELATIONS))
     if table.empty:
         raise ValueError("No two rows lie within the variogram's cutoff. Raise the cutoff.")
     distance, gamma = table["distance"].to_numpy(), table["gamma"].to_numpy()

@@ -6,13 +6,13 @@ import numpy as np
 
 from geoml_accessor.clustering.quality import (
     EXACT_ROWS,
-    cluster_means,
     explained,
     inertias,
     separation,
 )
 from geoml_accessor.clustering.rows import ClusterRows
 from geoml_accessor.frame.sites import Sites
+from geoml_accessor.weights.regions import group_means
 
 
 def describe(rows: ClusterRows, labels: np.ndarray) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def describe(rows: ClusterRows, labels: np.ndarray) -> dict[str, Any]:
     for column, name in enumerate(rows.table.names):
         profile.append((name, _typical(rows, column, labels, len(sizes))))
     if rows.space.encoding is None:
-        centres = Sites(cluster_means(rows.sites.coords, labels), rows.sites.crs).points()
+        centres = Sites(group_means(rows.sites.coords, labels), rows.sites.crs).points()
         profile += [("x", centres.x.to_numpy()), ("y", centres.y.to_numpy())]
     scores = {
         "silhouette": widths.mean(),

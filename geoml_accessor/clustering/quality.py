@@ -6,22 +6,15 @@ import numpy as np
 from geoml_accessor.clustering.norms import fill_norms
 from geoml_accessor.clustering.space import ClusterSpace
 from geoml_accessor.runtime.threads import chunks, in_threads
+from geoml_accessor.weights.regions import group_means
 
 EXACT_ROWS = 5_000
 """Measures over pairs of rows are taken on a sample of this size when there are more."""
 
 
-def cluster_means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return the mean point of each cluster."""
-    sums = np.column_stack([np.bincount(labels, axis) for axis in points.T])
-    return sums / np.maximum(np.bincount(labels), 1)[:, None]
-
-
 def inertias(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return each cluster's sum of squares about its mean."""
-    return np.bincount(
-        labels, np.square(points - cluster_means(points, labels)[labels]).sum(axis=1)
-    )
+    return np.bincount(labels, np.square(points - group_means(points, labels)[labels]).sum(axis=1))
 
 
 def explained(points: np.ndarray, labels: np.ndarray) -> float:

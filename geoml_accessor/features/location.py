@@ -11,8 +11,9 @@ from geoml_accessor.features.makers import Maker
 from geoml_accessor.frame.sites import Sites
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
+from geoml_accessor.runtime.checks import SizeLimitError
 from geoml_accessor.runtime.threads import chunks, in_threads
-from geoml_accessor.weights.regions import equal_regions, ranked_places
+from geoml_accessor.weights.regions import equal_regions, group_means, ranked_places
 
 _ANCHORS = 200
 _MOST_FEATURES = 500
@@ -137,7 +138,7 @@ def _sites(table: Table) -> Sites:
 
 def _checked(n: int) -> int:
     if n > _MOST_FEATURES:
-        raise ValueError(
+        raise SizeLimitError(
             f'n={n:,} passes the limit of {_MOST_FEATURES} features of one kind. "distance_pca" '
             "holds the same information in a few."
         )
@@ -154,8 +155,7 @@ def _anchors(sites: Sites, n: int) -> Sites:
     chosen = np.arange(len(places))
     if len(places) > n:
         region = equal_regions(places, counts, n)
-        sums = np.column_stack([np.bincount(region, axis) for axis in places.T])
-        off_centre = np.square(places - (sums / np.bincount(region)[:, None])[region]).sum(axis=1)
+        off_centre = np.square(places - group_means(places, region)[region]).sum(axis=1)
         # Rounding lets the places' own order choose between two that are equally central.
         order = np.lexsort((off_centre.astype(np.float32), region))
         chosen = order[np.searchsorted(region[order], np.arange(n))]

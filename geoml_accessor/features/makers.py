@@ -1,7 +1,6 @@
 """What each kind of spatial feature has in common."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from geoml_accessor.frame.schema import LOCATION, Feature
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
+from geoml_accessor.runtime.checks import check_count
 
 
 @dataclass(eq=False)
@@ -32,6 +32,4 @@ class Maker:
 
     def __post_init__(self) -> None:
         for name in ("k", "n", "bins"):
-            value = getattr(self, name, 1)
-            if not isinstance(value, Integral) or value < 1:
-                raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+            check_count(name, getattr(self, name, 1))

@@ -12,6 +12,7 @@ from geoml_accessor.frame.schema import LOCATION, Feature
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.runtime.threads import chunks, in_threads
+from geoml_accessor.weights.kinds import check_links
 from geoml_accessor.weights.nearest import NeighbourSearch
 
 
@@ -36,6 +37,7 @@ class Lags(Maker):
             raise ValueError(f"There is no column to make {self.prefix}_* features from.")
         self.features_ = [Feature(f"{self.prefix}_{x}", sources=(x, LOCATION)) for x in names]
         self.coords_ = table.require_sites("A spatial feature").coords
+        check_links(self._reach, len(table))
         self.values_ = self._prepared(table.select(names))
         return self._summaries(self._search.among_rows(self._reach)[1])
 

@@ -8,6 +8,7 @@ from geoml_accessor.frame.schema import LOCATION, Feature
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Classifier, Model, Regressor
+from geoml_accessor.models.columns import target_scaling
 from geoml_accessor.runtime.threads import thread_count
 from geoml_accessor.validation.crossfit import Outputs
 
@@ -67,16 +68,19 @@ class Boost(Model):
         if not inputs.features:
             raise ValueError("Boosting needs features, or locations with coordinates=True.")
         # LightGBM holds labels in single precision, which a large offset would use up.
-        self.shift_ = 0.0 if target.n_classes else float(target.values.mean())
-        self.scale_ = 1.0 if target.n_classes else float(target.values.std()) or 1.0
-        params = lightgbm_settings(target, inputs.values.size) | {
-            "learning_rate": self.learning_rate,
-            "num_leaves": self.num_leaves or int(np.clip(n**0.5 / 3, 4, 63)),
-            "min_data_in_leaf": self.min_child_samples or int(np.clip(n // 30, 2, 20)),
-            "feature_fraction": 0.7,
-            "lambda_l2": 1.0,
-            "seed": self.random_state,
-        } | (self.params or {})
+        self.shift_, self.scale_ = target_scaling(target)
+        params = (
+            lightgbm_settings(target, inputs.values.size)
+            | {
+                "learning_rate": self.learning_rate,
+                "num_leaves": self.num_leaves or int(np.clip(n**0.5 / 3, 4, 63)),
+                "min_data_in_leaf": self.min_child_samples or int(np.clip(n // 30, 2, 20)),
+                "feature_fraction": 0.7,
+                "lambda_l2": 1.0,
+                "seed": self.random_state,
+            }
+            | (self.params or {})
+        )
         rows = lightgbm.Dataset(
             inputs.values,
             (target.values - self.shift_) / self.scale_,

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from geoml_accessor.frame.encoding import Encoding, Scaling
 from geoml_accessor.frame.schema import LOCATION
@@ -37,6 +38,19 @@ def as_value(columns: np.ndarray, task: str) -> np.ndarray:
     if shares.shape[1] == 1:
         return np.column_stack([1 - shares, shares])
     return (shares + 1e-300) / (shares + 1e-300).sum(axis=1, keepdims=True)
+
+
+def from_logits(logits: np.ndarray) -> np.ndarray:
+    """Turn a score a class into probabilities. A single score is that of the second of two."""
+    logits = logits[:, None] if logits.ndim == 1 else logits
+    return softmax(np.c_[0 * logits, logits] if logits.shape[1] == 1 else logits, axis=1)
+
+
+def target_scaling(target: Target) -> tuple[float, float]:
+    """Return the shift and scale that standardise a number, and leave class numbers alone."""
+    if target.n_classes:
+        return 0.0, 1.0
+    return float(target.values.mean()), float(target.values.std()) or 1.0
 
 
 def squared_errors(target: Target, value: np.ndarray) -> np.ndarray:

@@ -15,8 +15,9 @@ from geoml_accessor.frame.names import check_option
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Classifier, Model, Regressor
-from geoml_accessor.models.columns import as_value, check_positive
+from geoml_accessor.models.columns import as_value, check_positive, target_scaling
 from geoml_accessor.models.kriging.kernel import Covariance, kriging_weights
+from geoml_accessor.runtime.checks import check_limit
 from geoml_accessor.runtime.extras import require
 from geoml_accessor.runtime.threads import thread_count
 from geoml_accessor.validation.crossfit import HeldOut, Outputs
@@ -105,8 +106,7 @@ class GPBoost(Model):
         # The optimiser's starting values and tolerances suit numbers near 1.
         self.centre_, self.unit_ = sites.centre(), sites.unit
         self.extent_ = float(np.linalg.norm(sites.coords.std(axis=0))) or 1.0
-        self.shift_ = 0.0 if target.n_classes else float(target.values.mean())
-        self.scale_ = 1.0 if target.n_classes else float(target.values.std()) or 1.0
+        self.shift_, self.scale_ = target_scaling(target)
         self.vecchia_ = n > EXACT_ROWS if self.vecchia is None else bool(self.vecchia)
 
         # gpboost would estimate the covariance again after every tree, at 20 to 80 times the cost.
@@ -138,11 +138,8 @@ class GPBoost(Model):
             )
         if n < 15:
             raise ValueError(f'GPBoost needs 15 training rows or more, not {n}. Use "kriging".')
-        if self.vecchia is False and n > MOST_EXACT_ROWS:
-            raise ValueError(
-                f"An exact process takes up to {MOST_EXACT_ROWS:,} rows, not {n:,}. Leave out "
-                "vecchia=False."
-            )
+        if self.vecchia is False:
+            check_limit("an exact process", n, MOST_EXACT_ROWS, "rows", "Leave out vecchia=False.")
 
     def _coords(self, table: Table) -> np.ndarray:
         return (table.require_sites("GPBoost").coords - self.centre_) / self.extent_

@@ -10,6 +10,7 @@ import shapely
 
 from geoml_accessor.frame.names import check_option
 from geoml_accessor.frame.sites import Sites, active_geometry, in_crs
+from geoml_accessor.runtime.checks import check_limit
 from geoml_accessor.weights.nearest import NeighbourSearch
 
 DEFAULT_CELLS = 10_000
@@ -43,12 +44,8 @@ def make_grid(
         cell_size = float(f"{np.sqrt(covered * metres.prod() / DEFAULT_CELLS):.2g}")
     width, height = cell_size / metres
     n_columns, n_rows = np.ceil((east - west) / width), np.ceil((north - south) / height)
-    if n_columns * n_rows > MOST_CELLS:
-        raise ValueError(
-            f"cell_size={cell_size:g} makes {n_columns * n_rows:,.0f} cells, and the limit is "
-            f"{MOST_CELLS:,}. It is in metres whenever the CRS is known. Raise it, or pass a "
-            "smaller area."
-        )
+    remedy = "It is in metres whenever the CRS is known. Raise it, or pass a smaller area."
+    check_limit(f"cell_size={cell_size:g}", n_columns * n_rows, MOST_CELLS, "cells", remedy)
     row, column = np.divmod(np.arange(int(n_rows * n_columns)), int(n_columns))
     x = (west + east) / 2 + (column - (n_columns - 1) / 2) * width
     y = (south + north) / 2 - (row - (n_rows - 1) / 2) * height

@@ -13,6 +13,7 @@ from geoml_accessor.frame.encoding import Encoding
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Model
+from geoml_accessor.models.columns import from_logits
 from geoml_accessor.validation.crossfit import Outputs
 
 _OWN_ENCODERS = {"ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"}
@@ -81,10 +82,7 @@ class Outside(Model):
             return {"value": np.asarray(self.estimator_.predict(inputs), dtype=float).ravel()}
         if hasattr(self.estimator_, "predict_proba"):
             return {"value": np.asarray(self.estimator_.predict_proba(inputs), dtype=float)}
-        from scipy.special import softmax
-
-        margin = self.estimator_.decision_function(inputs)
-        return {"value": softmax(np.c_[0 * margin, margin] if margin.ndim == 1 else margin, axis=1)}
+        return {"value": from_logits(self.estimator_.decision_function(inputs))}
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² or accuracy, as scikit-learn's estimators do."""

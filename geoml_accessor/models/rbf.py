@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
 from sklearn.metrics.pairwise import euclidean_distances
 
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Classifier, Model, Regressor
-from geoml_accessor.models.columns import check_positive, learn_encoding
+from geoml_accessor.models.columns import check_positive, from_logits, learn_encoding
 from geoml_accessor.validation.crossfit import Outputs
 
 _ROWS_FOR_CENTRES = 5_000
@@ -119,8 +118,7 @@ class RBF(Model):
         if self.task == "regression":
             # Wide bumps cancel each other with large weights, which can swing far between rows.
             return {"value": np.clip(output[:, 0], *self.range_)}
-        logits = np.c_[0 * output, output] if output.shape[1] == 1 else output
-        return {"value": softmax(logits, axis=1)}
+        return {"value": from_logits(output)}
 
     def details(self) -> dict[str, Any]:
         return {"centres": len(self.centres_), "penalty": self.penalty_}

@@ -5,7 +5,6 @@ import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from geoml_accessor.models.base import Model
 from geoml_accessor.models.columns import squared_errors
 from geoml_accessor.models.outside import Outside
 from geoml_accessor.models.wrapper import Wrapper
+from geoml_accessor.runtime.checks import check_count
 from geoml_accessor.runtime.progress import progress
 from geoml_accessor.validation.crossfit import Outputs, cross_fit
 from geoml_accessor.validation.schemes import make_splitter
@@ -119,8 +119,7 @@ class Tuned(Wrapper):
     @contextmanager
     def _tuned(self, table: Table, target: Target) -> Iterator[Model]:
         """Yield ``model_`` to be trained: the best candidate, or a hybrid that tunes its parts."""
-        if not isinstance(self.budget, Integral) or self.budget < 1:
-            raise ValueError(f"The budget must be a whole number above 0, not {self.budget!r}.")
+        check_count("budget", self.budget)
         self.by_learner_ = self.space is None and hasattr(self.model, "tuned_by")
         if not self.by_learner_:
             yield self._choose(table, target)

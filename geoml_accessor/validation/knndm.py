@@ -18,6 +18,7 @@ from geoml_accessor.validation.distances import (
 from geoml_accessor.validation.random import RandomFolds
 from geoml_accessor.validation.splitter import Splitter, centres_of, places_for, splits_of
 from geoml_accessor.weights.nearest import NeighbourSearch
+from geoml_accessor.weights.regions import group_means
 
 _MOST_LEAVES = 2_000
 _CUTS, _CUTS_WHEN_LARGE = 100, 20
@@ -114,11 +115,12 @@ def _clusterings(places: np.ndarray, xy: np.ndarray, at_least: int) -> Iterator[
             if 1.5 * cells.max() < leaf.max() or cells.max() < _MOST_LEAVES:
                 leaf = cells
                 yield leaf
-    sums = np.column_stack([np.bincount(leaf, axis) for axis in places.T])
-    tree = linkage(sums / np.bincount(leaf)[:, None], "ward")
-    tree[:, 2] = np.arange(1, len(sums))  # Tied heights would let a cut skip a number of clusters.
-    for n_clusters in np.unique(np.geomspace(at_least, len(sums), cuts).round()):
-        yield fcluster(tree, len(sums) - n_clusters, "distance")[leaf] - 1
+    centres = group_means(places, leaf)
+    tree = linkage(centres, "ward")
+    # Tied heights would let a cut skip a number of clusters.
+    tree[:, 2] = np.arange(1, len(centres))
+    for n_clusters in np.unique(np.geomspace(at_least, len(centres), cuts).round()):
+        yield fcluster(tree, len(centres) - n_clusters, "distance")[leaf] - 1
 
 
 def _interleave(

@@ -16,7 +16,7 @@ from geoml_accessor.frame.sites import Sites
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.validation.dealing import units_of
-from geoml_accessor.weights.regions import ranked_places
+from geoml_accessor.weights.regions import group_means, ranked_places
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -114,8 +114,7 @@ def group_codes(labels: Any) -> np.ndarray:
 
 def centres_of(sites: Sites, units: np.ndarray) -> Sites:
     """Move each row to the centre of its unit."""
-    sums = np.column_stack([np.bincount(units, axis) for axis in sites.coords.T])
-    return replace(sites, coords=(sums / np.bincount(units)[:, None])[units])
+    return replace(sites, coords=group_means(sites.coords, units)[units])
 
 
 def places_for(sites: Sites, n_splits: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

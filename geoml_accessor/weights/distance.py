@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 
 from geoml_accessor.frame.order import resolution
 from geoml_accessor.frame.sites import Sites
+from geoml_accessor.runtime.checks import check_limit
 from geoml_accessor.weights.graphs import link_lengths
 
 KERNELS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -30,11 +31,8 @@ def distance_band(sites: Sites, radius: float) -> sparse.csr_array:
     links = step * int(
         (tree.query_ball_point(sites.coords[::step], reach, return_length=True) - 1).sum()
     )
-    if links > MOST_BAND_LINKS:
-        raise ValueError(
-            f"A radius of {radius:,g} {sites.unit} makes about {links:,} links, and the limit is "
-            f"{MOST_BAND_LINKS:,}. Use a smaller radius, or nearest neighbours (k=)."
-        )
+    remedy = "Use a smaller radius, or nearest neighbours (k=)."
+    check_limit(f"a radius of {radius:,g} {sites.unit}", links, MOST_BAND_LINKS, "links", remedy)
     left, right = tree.query_pairs(reach, output_type="ndarray").T.astype(np.int32)
     upper = sparse.csr_array((np.ones(len(left)), (left, right)), (n, n))
     return (upper + upper.T).tocsr()

@@ -12,6 +12,7 @@ from scipy import sparse
 from geoml_accessor.frame.names import check_option
 from geoml_accessor.frame.order import frame_contents
 from geoml_accessor.frame.sites import Sites
+from geoml_accessor.runtime.checks import check_limit
 from geoml_accessor.weights.contiguity import contiguity
 from geoml_accessor.weights.distance import KERNELS, distance_band, inverse_distance, kernel_weights
 from geoml_accessor.weights.nearest import NeighbourSearch
@@ -87,6 +88,14 @@ class Kind:
 def k_nearest(search: NeighbourSearch, k: int) -> sparse.csr_array:
     """Link each row to exactly ``k`` others."""
     n = len(search.coords)
+    check_k(k, n)
+    found = search.among_rows(k)[1]
+    starts = np.arange(0, n * k + 1, k, dtype=np.int32)
+    return sparse.csr_array((np.ones(n * k), found.ravel(), starts), (n, n))
+
+
+def check_k(k: int, n: int) -> None:
+    """Refuse a number of neighbours that ``n`` rows cannot be tested with."""
     if not isinstance(k, Integral) or k < 1:
         raise ValueError(
             f"k must be a whole number of at least 1, not {k!r}. Other weights go in weights=."
@@ -96,8 +105,9 @@ def k_nearest(search: NeighbourSearch, k: int) -> sparse.csr_array:
             f"k={k} needs at least {k + 2} rows with a value and a location, and there are {n}. "
             "If every row neighbours all the others, Moran's I is a constant. Use a smaller k."
         )
-    if n * k > MOST_LINKS:
-        raise ValueError(f"{n:,} rows with k={k} pass the limit of {MOST_LINKS:,} links. Lower k.")
-    found = search.among_rows(k)[1]
-    starts = np.arange(0, n * k + 1, k, dtype=np.int32)
-    return sparse.csr_array((np.ones(n * k), found.ravel(), starts), (n, n))
+    check_links(k, n)
+
+
+def check_links(k: int, n: int) -> None:
+    """Refuse more neighbours than memory should be asked to hold."""
+    check_limit(f"k={k:,} on {n:,} rows", n * int(k), MOST_LINKS, "links", "Lower k.")

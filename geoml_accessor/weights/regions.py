@@ -14,6 +14,12 @@ def ranked_places(coords: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
     return coords[first] - coords[first].mean(axis=0), counts, place
 
 
+def group_means(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the mean point of each group. Groups are numbered from 0."""
+    sums = np.column_stack([np.bincount(groups, axis) for axis in points.T])
+    return sums / np.maximum(np.bincount(groups), 1)[:, None]
+
+
 def equal_regions(places: np.ndarray, counts: np.ndarray, n_regions: int) -> np.ndarray:
     """Return each place's region, by cutting across the longest direction again and again."""
     region = np.zeros(len(places), dtype=np.int64)

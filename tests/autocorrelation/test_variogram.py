@@ -89,7 +89,7 @@ def test_distances_are_metres_on_the_ground():
         ({"bins": 2.5}, "count, or edges"),
         ({"cutoff": -1}, "positive"),
         ({"cutoff": 0.5}, "Raise the cutoff"),
-        ({"family": "spherial"}, "'spherical'"),
+        ({"covariance": "spherial"}, "'spherical'"),
     ],
 )
 def test_bad_options(g5, options, message):

@@ -8,7 +8,6 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from geoml_accessor.clustering.partition import ClusterCountError, Divider, Partition
-from geoml_accessor.clustering.quality import cluster_means
 from geoml_accessor.clustering.regions.agglomeration import LINKAGES, merge_edges
 from geoml_accessor.clustering.regions.borders import move_borders
 from geoml_accessor.clustering.regions.cutting import cut_tree
@@ -16,6 +15,7 @@ from geoml_accessor.clustering.regions.graph import RegionGraph
 from geoml_accessor.clustering.regions.territory import Territory
 from geoml_accessor.clustering.rows import ClusterRows
 from geoml_accessor.frame.names import check_option, listing
+from geoml_accessor.weights.regions import group_means
 
 MOST_FULL_ORDER_ROWS = 50_000
 _EDGES_IN_OTHER_TREES = 500_000
@@ -80,7 +80,7 @@ class RegionUnits:
         self.rows, self.min_size, self.size = rows, min_size, size
         self.floor = min_size * (1 - 1e-12)
         self.graph = RegionGraph.build(rows, weights, k, islands == "join")
-        self.points = cluster_means(rows.points, self.graph.unit)
+        self.points = group_means(rows.points, self.graph.unit)
         self.weight = np.bincount(self.graph.unit).astype(float)
         self.amount = np.bincount(self.graph.unit, rows.amounts(size))
         self.edges = self.graph.edges()

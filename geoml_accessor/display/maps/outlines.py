@@ -8,6 +8,7 @@ import numpy as np
 import pyproj
 import shapely
 
+from geoml_accessor.features.shapes import simple_parts
 from geoml_accessor.frame.sites import Sites, join_across_antimeridian
 
 POINT, LINE, RING = 0, 1, 2
@@ -42,11 +43,9 @@ class Outlines:
         owners = np.arange(len(shapes))
         if not (kinds := shapely.get_type_id(shapes)).any():
             return cls(shapely.get_coordinates(shapes), np.ones_like(owners), kinds, owners)
-        while (shapely.get_type_id(shapes) > shapely.GeometryType.POLYGON).any():
-            shapes, parents = shapely.get_parts(shapes, return_index=True)
-            owners = owners[parents]
+        shapes, owners = simple_parts(shapes)
         kinds = shapely.get_dimensions(shapes)
-        flat = np.flatnonzero((kinds < RING) & ~shapely.is_empty(shapes))
+        flat = np.flatnonzero(kinds < RING)
         rings, polygons = shapely.get_rings(shapely.orient_polygons(shapes), return_index=True)
         parents = np.concatenate([flat, polygons])
         order = np.argsort(parents, kind="stable")

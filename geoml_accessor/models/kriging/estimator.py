@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from geoml_accessor.models.base import Model, Regressor
 from geoml_accessor.models.kriging.kernel import FAMILIES, correlate, kriging_weights
 from geoml_accessor.models.kriging.variogram_fit import as_covariance, fit_model
 from geoml_accessor.models.names import make_model
+from geoml_accessor.runtime.checks import check_count, check_limit
 from geoml_accessor.runtime.threads import chunks, in_threads
 from geoml_accessor.validation.crossfit import Outputs
 from geoml_accessor.weights.nearest import NeighbourSearch, distinct_places
@@ -126,17 +127,15 @@ class KrigingRegressor(Regressor, Model):
         """Check the parameters, and return those of the covariance that are given."""
         check_option("covariance", self.covariance, (*FAMILIES, "auto"))
         check_option("method", self.method, ("likelihood", "variogram"))
-        if not isinstance(self.n_passes, Integral) or self.n_passes < 1:
-            raise ValueError(f"n_passes must be a whole number above 0, not {self.n_passes!r}.")
-        if self.k is not None and (not isinstance(self.k, Integral) or self.k < 1):
-            raise ValueError(f"k must be a whole number above 0, or None for all, not {self.k!r}.")
-        if self.k is not None and MOST_NEIGHBOURS < self.k < n:
-            raise ValueError(f"k can be {MOST_NEIGHBOURS} at most, or None for all rows.")
-        if (self.k or n) >= n > MOST_ROWS_AT_ONCE:
-            raise ValueError(
-                f"Kriging from all rows takes up to {MOST_ROWS_AT_ONCE:,} of them, not {n:,}. Use "
-                "the nearest, as with k=30."
-            )
+        check_count("n_passes", self.n_passes)
+        if self.k is not None:
+            check_count("k", self.k)
+        if self.k is None or self.k >= n:
+            remedy = "Use the nearest, as with k=30."
+            check_limit("kriging from all rows", n, MOST_ROWS_AT_ONCE, "rows", remedy)
+        else:
+            remedy = "Lower k, or pass None for all rows."
+            check_limit("kriging", self.k, MOST_NEIGHBOURS, "neighbours", remedy)
         given = {name: getattr(self, name) for name in ("nugget", "partial_sill", "range")}
         for name, value in given.items():
             valid = isinstance(value, Real) and 0 <= float(value) < np.inf

@@ -16,11 +16,12 @@ from geoml_accessor.models.base import Model
 from geoml_accessor.models.local.bandwidth import CRITERIA
 from geoml_accessor.models.local.tiles import invert, tile_order
 from geoml_accessor.models.local.windows import Windows, check_window
+from geoml_accessor.runtime.checks import check_limit
 from geoml_accessor.validation.crossfit import Outputs
 from geoml_accessor.weights.nearest import distinct_places
 
 MOST_TERMS = 300
-MOST_PRODUCTS = 300_000_000
+MOST_PRODUCTS = 600_000_000
 # Stands for infinity in the collinearity columns, so that they can be mapped and written.
 _SINGULAR = 1e9
 
@@ -62,11 +63,10 @@ class LocalLinear(Model):
                 f"{self.label} needs at least {p + 2} rows for {p} coefficients (a category has "
                 f"one for each level), and there are {n}. Name fewer features."
             )
-        if p > MOST_TERMS or n * p * p / 2 > MOST_PRODUCTS:
-            raise ValueError(
-                f"{p} coefficients at each of {n:,} rows are too many for {self.label} (a category "
-                'has one for each level). Name fewer features, or use "geo_forest".'
-            )
+        remedy = 'A category has one for each level. Name fewer features, or use "geo_forest".'
+        check_limit(self.label, p, MOST_TERMS, "coefficients", remedy)
+        what = f"{self.label} with {p} coefficients"
+        check_limit(what, n * p * p, MOST_PRODUCTS, "rows times coefficients squared", remedy)
         self.order_ = tile_order(sites.coords)
         self.sites_, self.design_ = sites[self.order_], self._design(table)[self.order_]
         weight = np.ones(n) if target.weight is None else target.weight[self.order_]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property, partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from geoml_accessor.models.local.gwr import GWRRegressor
 from geoml_accessor.models.local.linear import LocalLinear, ratio
 from geoml_accessor.models.local.tiles import tile_order
 from geoml_accessor.models.local.windows import in_blocks, in_row_order
+from geoml_accessor.runtime.checks import check_count, check_limit
 from geoml_accessor.runtime.progress import progress
 from geoml_accessor.validation.crossfit import Outputs
 
@@ -75,16 +75,12 @@ class MGWRRegressor(Regressor, LocalLinear):
         self.n_probes = n_probes
 
     def _learn(self, table: Table, target: Target) -> None:
-        if self.fixed and len(table) > MOST_FIXED_ROWS:
-            raise ValueError(
-                f"MGWR with fixed=True takes up to {MOST_FIXED_ROWS:,} rows, not {len(table):,}. "
-                'Use adaptive bandwidths (fixed=False), or "gwr".'
-            )
+        if self.fixed:
+            remedy = 'Use adaptive bandwidths (fixed=False), or "gwr".'
+            check_limit("MGWR with fixed=True", len(table), MOST_FIXED_ROWS, "rows", remedy)
         self._read(table, target)
-        if self.n_probes is not None and not (
-            isinstance(self.n_probes, Integral) and self.n_probes > 0
-        ):
-            raise ValueError(f"n_probes must be a whole number above 0, not {self.n_probes!r}.")
+        if self.n_probes is not None:
+            check_count("n_probes", self.n_probes)
         given, backfit = self._given(), self._backfit()
         single = GWRRegressor(None, self.kernel, self.fixed, self.criterion)
         single.prepare_search(table, target)

@@ -11,7 +11,7 @@ from geoml_accessor.frame.encoding import Encoding
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Model
-from geoml_accessor.models.columns import check_positive, learn_encoding
+from geoml_accessor.models.columns import check_positive, learn_encoding, target_scaling
 from geoml_accessor.models.networks.backend import Weights, keras_model, network
 from geoml_accessor.runtime.jobs import run_jobs
 from geoml_accessor.validation.crossfit import HeldOut, Outputs
@@ -81,8 +81,7 @@ class Neural(Model):
     def _train(self, table: Table, target: Target, number: int = 0) -> Trained:
         check_positive(self, "epochs", "batch_size", "learning_rate", "patience")
         encoding, n = learn_encoding(self, table, "standard"), len(table)
-        shift = 0.0 if target.n_classes else float(target.values.mean())
-        scale = 1.0 if target.n_classes else float(target.values.std()) or 1.0
+        shift, scale = target_scaling(target)
         seed, watched = (self.random_state or 0) + number, np.zeros(n, dtype=bool)
         if table.ranks().max() >= 5 / _WATCHED_SHARE:
             watched = Holdout(_WATCHED_SHARE, random_state=seed).assign(table, target) == 0
