@@ -154,3 +154,9 @@ def test_the_likelihood_gradient_equals_finite_differences(family):
     slope = gradient.leave_one_out_gradient(points, values, rows, neighbours, covariance(at), 5)
     expected = [(loss(at + step) - loss(at - step)) / 2e-5 for step in 1e-5 * np.eye(9)]
     np.testing.assert_allclose([*slope.sills, slope.nugget, *slope.rates.flat], expected, atol=1e-6)
+
+
+def test_a_target_that_is_never_negative_is_never_predicted_so(field):
+    train = field(400)
+    predicted = HybridRegressor().fit(train, train["y"].clip(lower=0)).predict(field(seed=1))
+    assert predicted.min() == 0

@@ -19,6 +19,7 @@ from geoml_accessor.models.blend.members import (
 )
 from geoml_accessor.models.blend.weights import blend_weights
 from geoml_accessor.models.boost import BoostRegressor
+from geoml_accessor.models.columns import target_scaling
 from geoml_accessor.models.kriging.learner import REMOTENESS, as_probabilities
 from geoml_accessor.runtime.sampling import some_rows
 from geoml_accessor.runtime.threads import in_threads
@@ -35,6 +36,7 @@ _PRIOR_ROWS = 100
 _FEW_ROWS = 300
 # Slow trees are grown if quick ones come within this factor of the best squared error.
 _PROMISING = 1.25
+_FADE_SPAN = 1.5
 _REGION_ROWS = 3_000
 _REGIONS = 5
 _REGION_PRIOR = 0.05
@@ -52,7 +54,9 @@ class Blend(Model):
     near_, far_
         Each member's share amid the data, and far from it.
     fade_from_
-        The remoteness at which the fade starts. It is complete at twice that.
+        The remoteness at which the fade starts.
+    floor_
+        No prediction is lower: 0 for a target that is never negative, such as rainfall.
     """
 
     def __init__(
@@ -67,8 +71,8 @@ class Blend(Model):
         self._learn_held_out(table, target)
 
     def _learn_held_out(self, table: Table, target: Target) -> Outputs:
-        self.shift_ = 0.0 if target.n_classes else float(target.values.mean())
-        self.scale_ = 1.0 if target.n_classes else float(target.values.std()) or 1.0
+        self.shift_, self.scale_ = target_scaling(target)
+        self.floor_ = 0.0 if target.values.min() >= 0 else -np.inf
         target = replace(target, values=(target.values - self.shift_) / self.scale_)
         observed = target.as_columns()
         self.mean_ = observed.mean(axis=0)
@@ -189,7 +193,7 @@ class Blend(Model):
 
     def _infer(self, table: Table) -> Outputs:
         given, base = self._bases(table)
-        fade = np.clip(np.log2(_remoteness(table) / self.fade_from_), 0, 1)
+        fade = np.interp(_remoteness(table) / self.fade_from_, (1, _FADE_SPAN), (0, 1))
         blended = np.zeros_like(base)
         for name, near in self.near_.items():
             share = (1 - fade) * near + fade * self.far_.get(name, 0)
@@ -207,7 +211,7 @@ class Blend(Model):
     def _value(self, blended: np.ndarray) -> np.ndarray:
         if self.task == "classification":
             return as_probabilities(blended)
-        return self.shift_ + self.scale_ * blended[:, 0]
+        return np.maximum(self.shift_ + self.scale_ * blended[:, 0], self.floor_)
 
     def details(self) -> dict[str, Any]:
         return {
