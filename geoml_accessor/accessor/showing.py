@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from geoml_accessor.accessor.topic import NotFittedError, Topic
-from geoml_accessor.frame.state import State
+from geoml_accessor.frame.state import State, panel_keys
 
 if TYPE_CHECKING:
     from geoml_accessor.display.report import Report
@@ -155,9 +155,7 @@ class Showing(Topic):
                 "assign it: fitted = gdf.sml.fit_hybrid(target=...), then fitted.sml.lisa_map(). "
                 "To test a column of your own, name it: gdf.sml.lisa_map(column)."
             )
-        step = summary.get("panel")
-        if step and not step.keys() & {"forecast", "emerging"}:  # These have one row a place.
+        if keys := panel_keys(frame):
             links = {name: test.pop(name) for name in ("k", "weights") if name in test}
-            panel = frame.sml.panel(step["unit"], step["time"], **links)
-            return panel.lisa(column, by_period=True, **test)
+            return frame.sml.panel(*keys, **links).lisa(column, by_period=True, **test)
         return frame.sml.residual_moran(column=column, **test)

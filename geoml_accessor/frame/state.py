@@ -56,6 +56,15 @@ class State(str):
         return State(json.dumps(kept), self.objects)
 
 
+def panel_keys(frame: pd.DataFrame, rows: Any = slice(None)) -> tuple[Any, Any] | None:
+    """Return the unit and time of the panel that made a frame, if ``rows`` repeat its places."""
+    step = State.of(frame).summary.get("panel", {})
+    if (unit := step.get("unit")) is None or unit not in [*frame.columns, *frame.index.names]:
+        return None
+    places = pd.Index(frame[unit]) if unit in frame.columns else frame.index.get_level_values(unit)
+    return (unit, step["time"]) if places[rows].has_duplicates else None
+
+
 def plain(value: Any) -> Any:
     """Return ``value`` as strict JSON data. NaN becomes None, and other objects their text."""
     if isinstance(value, Mapping):

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from geoml_accessor.frame.order import canonical_ranks
 from geoml_accessor.frame.sites import Sites
+from geoml_accessor.frame.state import panel_keys
 from geoml_accessor.weights.graphs import from_graph, link_lengths
 from geoml_accessor.weights.kinds import Kind
 
@@ -43,6 +44,12 @@ class Neighbours:
         sites = Sites.read(frame)
         rows = np.flatnonzero(sites.located & among)
         if weights is None or isinstance(weights, str | Mapping):
+            if keys := panel_keys(frame, rows):
+                raise ValueError(
+                    "These rows are a panel, so a row's neighbours would be its own place in other "
+                    f"periods. Select one period, or go through .sml.panel{keys!r}, as in "
+                    '.moran_by_period("sml_resid") or .lisa("sml_resid", by_period=True).'
+                )
             matrix, description = Kind.read(weights, k).build(frame, rows, sites[rows])
         else:
             matrix = from_graph(weights, frame.index, sites)[rows][:, rows]
