@@ -9,6 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
 from geoml_accessor.frame.schema import Feature
+from geoml_accessor.frame.separators import refuse_thousands_dots
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 
@@ -20,7 +21,8 @@ def training_rows(table: Table, target: Target) -> np.ndarray:
     if len(rows) < 2:
         raise ValueError(
             f"Only {len(rows)} sample(s) have a location and a value of {target.name!r}, and a "
-            "fit needs at least 2."
+            f"fit needs at least 2. Of {len(table):,} rows, {table.located.sum():,} have a "
+            f"location and {target.known.sum():,} a value."
         )
     return rows[np.argsort(table[rows].ranks(), kind="stable")]
 
@@ -32,6 +34,7 @@ def read_training(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Table
     if isinstance(X, pd.DataFrame):
         y = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))
         check_consistent_length(X, y)
+        refuse_thousands_dots(y, X)
         table = Table.read(X, exclude=[name for name, cells in X.items() if _is_target(cells, y)])
         model.n_features_in_ = X.shape[1]
     else:

@@ -6,6 +6,8 @@ import geopandas as gpd
 import pandas as pd
 import pytest
 
+from geoml_accessor.models import BoostRegressor
+
 TARGET = "median_house_value"
 WHOLE = ["housing_median_age", "total_rooms", "total_bedrooms", "population", "households", TARGET]
 GERMAN = {"sep": ";", "decimal": ",", "thousands": "."}
@@ -148,3 +150,16 @@ def test_a_dressed_target_is_named(rows, before, after):
 def test_a_header_repeated_in_the_rows_is_named(rows, with_geopandas):
     with pytest.raises(ValueError, match=f"'{TARGET}' should hold numbers.*: '{TARGET}'"):
         chain(with_geopandas(save(rows[:50]) + save(rows[50:])))
+
+
+def test_an_estimator_refuses_thousands_dots_in_y(rows):
+    houses = with_pandas(save(rows, **GERMAN), sep=";", decimal=",")
+    with pytest.raises(ValueError, match=f"'{TARGET}' is text with cells such as '452.600'"):
+        BoostRegressor().fit(houses[["median_income"]], houses[TARGET])
+
+
+def test_coordinates_that_the_reader_could_not_parse_are_told_from_a_blank_target(
+    rows, with_geopandas
+):
+    with pytest.raises(ValueError, match="0 have a location and 107 a value"):
+        chain(with_geopandas(save(rows).replace("-", "\u2212")))
