@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from geoml_accessor.frame.names import check_option
+from geoml_accessor.frame.order import frame_contents
 from geoml_accessor.frame.sites import Sites, active_geometry, in_crs
 from geoml_accessor.runtime.checks import check_limit
 from geoml_accessor.weights.nearest import NeighbourSearch
@@ -28,9 +29,9 @@ def make_grid(
     shapes = frame.geometry if area is None else area
     shapes = np.array([area]) if isinstance(area, shapely.Geometry) else in_crs(shapes, crs).values
     shapes = np.asarray(shapes)[np.isfinite(shapely.bounds(shapes)).all(axis=1)]
-    wraps = crs is not None and crs.is_geographic and _spans_antimeridian(shapes)
-    if wraps:
-        shapes = shapely.transform(shapes, lambda xy: xy + [360, 0] * (xy[:, :1] < 0))
+    turn = _turn_across_antimeridian(shapes, crs)
+    if turn:
+        shapes = shapely.transform(shapes, lambda xy: xy + [turn, 0] * (xy[:, :1] < 0))
     if (shapely.get_dimensions(shapes) < 2).any():
         shapes = np.array([shapely.multipoints(shapely.get_coordinates(shapes)).convex_hull])
     if not shapely.area(shapes).sum() > 0:
@@ -52,7 +53,7 @@ def make_grid(
     inside = np.unique(shapely.STRtree(shapely.points(x, y)).query(shapes, "intersects")[1])
     if not len(inside):
         raise ValueError(f"No cell's centre lies in the area. Lower cell_size={cell_size:g}.")
-    x, y = x[inside] - 360 * (wraps & (x[inside] > 180)), y[inside]
+    x, y = x[inside] - turn * (x[inside] > turn / 2), y[inside]
     geometry = (
         shapely.points(x, y)
         if cells == "points"
@@ -73,7 +74,8 @@ def with_features(
     located = np.flatnonzero(sites.located)
     if not len(located):
         raise ValueError("No row of features_from has a location.")
-    rows = located[NeighbourSearch(sites.coords[located]).nearest_to(centres.coords, 1)[1][:, 0]]
+    search = NeighbourSearch(sites.coords[located], lambda: frame_contents(source, located))
+    rows = located[search.nearest_to(centres.coords, 1)[1][:, 0]]
     polygons = np.flatnonzero(shapely.get_dimensions(shapes.values) == 2)
     if len(polygons):
         tree = shapely.STRtree(centres.points().values)
@@ -83,10 +85,15 @@ def with_features(
     return grid.join(source[columns].iloc[rows].reset_index(drop=True))
 
 
-def _spans_antimeridian(shapes: np.ndarray) -> bool:
-    """Whether the shapes are much narrower with longitudes from 0 to 360."""
-    longitude = shapely.get_coordinates(shapes)[:, 0]
-    return bool(len(longitude) and np.ptp(longitude % 360) < min(np.ptp(longitude) - 1, 180))
+def _turn_across_antimeridian(shapes: np.ndarray, crs: Any) -> float:
+    """Return the world's width in x if the shapes are much narrower across its seam, or else 0."""
+    if not len(shapes) or not Sites.read(gpd.GeoSeries(shapes[:1], crs=crs)).spherical:
+        return 0.0
+    # The seam may lie within one of these three degrees.
+    equator = gpd.points_from_xy(range(4), [0] * 4, crs=crs.geodetic_crs).to_crs(crs)
+    turn = 360 * float(np.median(np.diff(equator.x)))
+    x = shapely.get_coordinates(shapes)[:, 0]
+    return turn if np.ptp(x % turn) < min(np.ptp(x) - turn / 360, turn / 2) else 0.0
 
 
 def _metres_a_unit(x: float, y: float, step: float, crs: Any) -> np.ndarray:
