@@ -35,11 +35,13 @@ _PRIOR_ROWS = 100
 # Fewer rows than this can neither train a network nor tell which model suits a new region.
 _FEW_ROWS = 300
 # Slow trees are grown if quick ones come within this factor of the best squared error.
-_PROMISING = 1.25
+_PROMISING = 1.5
 _FADE_SPAN = 1.5
 _REGION_ROWS = 3_000
 _REGIONS = 5
-_REGION_PRIOR = 0.05
+# Inner regions lie closer than new ones will, which flatters coordinates.
+_FAR_PRIOR = {"map trees": 0.25, "plain trees": 0.75}
+_FAR_PRIOR_STRENGTH = 0.15
 
 
 class Blend(Model):
@@ -157,18 +159,17 @@ class Blend(Model):
             return {}
         rows = some_rows(len(table), _REGION_ROWS, self.random_state)
         table, base, target = table[rows], base[rows], target[rows]
-        even = {"map trees": 0.5, "plain trees": 0.5}
         places = canonical_ranks(table.require_sites("Kriging").coords).max() + 1
         if len(table) < _FEW_ROWS or places < _REGIONS:
-            return even
+            return dict.fromkeys(_FAR_PRIOR, 0.5)
         regions = SpatialKMeans(_REGIONS, random_state=self.random_state).splits(table)
         estimates = {
             name: self._trees(False, name == "map trees", learning_rate=0.25, rounds=40).learn(
                 table, base, target, regions
             )
-            for name in even
+            for name in _FAR_PRIOR
         }
-        return blend_weights(estimates, target.as_columns(), even, _REGION_PRIOR)
+        return blend_weights(estimates, target.as_columns(), _FAR_PRIOR, _FAR_PRIOR_STRENGTH)
 
     def _learn_spread(self, table: Table, errors: np.ndarray) -> None:
         """Learn where the held-out errors are large, which shapes the intervals."""

@@ -11,7 +11,7 @@ from geoml_accessor.validation.splitter import Split
 
 _PATIENCE = 20
 _WORTHWHILE = 0.002
-_CATCH_UP = 0.15
+_CATCH_UP = 0.05
 # Classes that separate cleanly would go on gaining the same share of next to nothing.
 _NEARLY_SURE = 5e-4
 
