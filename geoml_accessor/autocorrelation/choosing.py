@@ -56,13 +56,13 @@ class ChosenK:
         search = NeighbourSearch(sites.coords[rows], lambda: frame_contents(frame, rows))
         distances, found = search.among_rows(sizes[-1])
         centred, total, scores = values - values.mean(), np.zeros(len(rows)), []
-        tied = np.diff(distances, axis=1).min(axis=0) <= resolution(search.coords)
+        tied = np.diff(distances, axis=1, append=np.inf) <= resolution(search.coords)
         for size in range(1, sizes[-1] + 1):
             total += centred[found[:, size - 1]]
             if size in sizes:
                 # Where the cut falls within a tie, only a search for this k settles it fairly.
-                again = size < sizes[-1] and tied[size - 1]
-                lag = centred[search.among_rows(size)[1]].mean(axis=1) if again else total / size
+                lag, again = total / size, np.flatnonzero(tied[:, size - 1])
+                lag[again] = centred[search.among_rows(size, again)[1]].mean(axis=1)
                 reach = float(sites.to_ground(np.median(distances[:, size - 1])))
                 row = _scores(values, centred, lag)
                 scores.append({"k": size, **row, "median_distance": reach})

@@ -13,17 +13,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from geoml_accessor.autocorrelation.conditional import two_sided
 from geoml_accessor.autocorrelation.moran import Moran, global_moran, weight_sums
 from geoml_accessor.autocorrelation.result import GlobalTest, normal_test
 from geoml_accessor.autocorrelation.sample import Sample
+from geoml_accessor.autocorrelation.shuffles import weighted_sum_p_value
 from geoml_accessor.autocorrelation.significance import adjust, check_level, check_permutations
 from geoml_accessor.frame.cells import as_numbers
 from geoml_accessor.frame.columns import spread
 from geoml_accessor.frame.names import get_column, listing
 from geoml_accessor.frame.order import canonical_ranks
 from geoml_accessor.frame.target import Target
-from geoml_accessor.runtime.threads import in_threads
 from geoml_accessor.weights.graphs import to_graph
 from geoml_accessor.weights.neighbours import Neighbours
 
@@ -124,18 +123,15 @@ def bivariate_moran(
     neighbours = Neighbours.build(frame, weights, k, ~np.isnan(values[0] + values[1]))
     x, y = (Sample.of(str(name), v, neighbours) for name, v in zip(columns, values, strict=True))
     statistic = float(esda.Moran_BV(x.z, y.z, _graph(x.matrix), permutations=0).I)
-    # I is linear in the shuffled values, with these coefficients.
+    # I is linear in the shuffled values, with these factors.
     order = np.argsort(canonical_ranks(x.neighbours.sites.coords, [x.values, y.values]))
-    shuffled, n = y.z[order], len(order)
-    coefficients = (x.matrix.T @ x.z)[order] / n
-    streams = np.random.default_rng(seed).spawn(permutations)
-    null = in_threads(lambda rng: (coefficients * rng.permutation(shuffled)).sum(), streams)
-    gap = np.array(null) - statistic
-    p_sim = float(two_sided(np.sum(gap <= 1e-12), np.sum(gap >= -1e-12), permutations))
+    factors, p_sim = (x.matrix.T @ x.z)[order], np.nan
+    if permutations:
+        p_sim = weighted_sum_p_value(y.z[order], factors, permutations, seed)
     return Moran(
         I=statistic,
-        **normal_test(statistic, 0, coefficients.var() * n * n / (n - 1)),
-        p_sim=p_sim if permutations else np.nan,
+        **normal_test(statistic, 0, factors.var() / (len(order) - 1)),
+        p_sim=p_sim,
         permutations=permutations,
         **replace(x, name=f"{x.name} with the lag of {y.name}").terms(),
     )

@@ -1,5 +1,7 @@
 """The null distribution of a global statistic, by shuffling all values over the rows."""
 
+from collections.abc import Callable
+
 import numba
 import numpy as np
 from scipy import sparse
@@ -14,8 +16,15 @@ def shuffled_p_value(
 ) -> float:
     """Return the two-sided p-value of ``values @ matrix @ values``, for values of about size 1."""
     null = shuffled_cross_products(values, matrix, order, permutations, seed)
-    gap = (null - (values * (matrix @ values)).sum()) / len(values)
-    return float(two_sided(np.sum(gap <= 1e-12), np.sum(gap >= -1e-12), permutations))
+    return _p_value((null - (values * (matrix @ values)).sum()) / len(values))
+
+
+def weighted_sum_p_value(
+    values: np.ndarray, factors: np.ndarray, permutations: int, seed: int
+) -> float:
+    """Return the two-sided p-value of ``factors @ values``, for both of about size 1."""
+    null = _draws(_shuffle_and_weigh, values, (factors,), permutations, seed)
+    return _p_value((null - (factors * values).sum()) / len(values))
 
 
 def shuffled_cross_products(
@@ -27,14 +36,43 @@ def shuffled_cross_products(
     # Neighbours get close numbers, so that the loop over the links stays within the cache.
     banded = reverse_cuthill_mckee(both_ways, symmetric_mode=True)
     links = sparse.triu(both_ways[banded][:, banded], format="coo")
-    left, right, start = links.row.astype(np.uint32), links.col.astype(np.uint32), values[order]
+    form = links.row.astype(np.uint32), links.col.astype(np.uint32), links.data
+    return _draws(_shuffle_and_sum, values[order], form, permutations, seed)
+
+
+def _draws(
+    kernel: Callable[..., np.ndarray], values: np.ndarray, form: tuple, permutations: int, seed: int
+) -> np.ndarray:
     seeds = np.random.default_rng(seed).integers(2**63, size=permutations, dtype=np.uint64)
-    return np.concatenate(
-        in_threads(
-            lambda part: _shuffle_and_sum(start.copy(), left, right, links.data, seeds[part]),
-            chunks(permutations, 125),
-        )
-    )
+    parts = chunks(permutations, 125)
+    return np.concatenate(in_threads(lambda part: kernel(values.copy(), *form, seeds[part]), parts))
+
+
+def _p_value(gaps: np.ndarray) -> float:
+    return float(two_sided(np.sum(gaps <= 1e-12), np.sum(gaps >= -1e-12), len(gaps)))
+
+
+@numba.njit(inline="always")
+def _shuffle(values: np.ndarray, state: np.uint64) -> None:
+    """Shuffle in place by Fisher and Yates, on the SplitMix64 generator."""
+    for i in range(len(values) - 1, 0, -1):
+        state += np.uint64(0x9E3779B97F4A7C15)
+        bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        j = ((bits >> np.uint64(28)) * np.uint64(i + 1)) >> np.uint64(36)
+        values[i], values[j] = values[j], values[i]
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _shuffle_and_weigh(values: np.ndarray, factors: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    sums = np.empty(len(seeds))
+    for draw in range(len(seeds)):
+        _shuffle(values, seeds[draw])
+        total = 0.0
+        for i in range(len(values)):
+            total += factors[i] * values[i]
+        sums[draw] = total
+    return sums
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
@@ -43,13 +81,7 @@ def _shuffle_and_sum(
 ) -> np.ndarray:
     sums = np.empty(len(seeds))
     for draw in range(len(seeds)):
-        state = seeds[draw]
-        for i in range(len(values) - 1, 0, -1):  # Fisher-Yates, on the SplitMix64 generator
-            state += np.uint64(0x9E3779B97F4A7C15)
-            bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            j = ((bits >> np.uint64(28)) * np.uint64(i + 1)) >> np.uint64(36)
-            values[i], values[j] = values[j], values[i]
+        _shuffle(values, seeds[draw])
         total = 0.0
         for link in range(len(weight)):
             total += weight[link] * values[left[link]] * values[right[link]]

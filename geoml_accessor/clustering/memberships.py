@@ -13,6 +13,7 @@ from geoml_accessor.clustering.rules import MembershipRule
 from geoml_accessor.frame.names import check_option
 
 _MOST_STEPS = 300
+_ROWS_FOR_STARTS = 20_000
 
 
 def fuzzy(rows: ClusterRows, *, fuzziness: float = 2.0) -> Divider:
@@ -48,10 +49,16 @@ def gmm(rows: ClusterRows, *, covariance: str = "full") -> Divider:
             n_clusters,
             covariance_type=covariance,
             reg_covar=1e-9 if rows.space.encoding is None else 1e-6,
-            n_init=3 if len(rows) <= 20_000 else 1,
+            n_init=3,
             max_iter=_MOST_STEPS,
             random_state=rows.random_state,
-        ).fit(points)
+            warm_start=True,
+        )
+        # Starts compete on a sample, and the best goes on to all rows.
+        some = np.sort(rows.sample(max(_ROWS_FOR_STARTS, 20 * width * n_clusters)))
+        mixture.fit(points[some])
+        if len(some) < len(rows):
+            mixture.fit(points)
         roots = mixture.precisions_cholesky_
         if covariance in ("diag", "spherical"):
             roots = roots.reshape(n_clusters, -1, 1) * np.eye(width)

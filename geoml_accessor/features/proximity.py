@@ -79,7 +79,8 @@ def _between_shapes(
             longest = max(_CHORD, shapely.length(parts).sum() / _MOST_CHORDS)
             xy, ends, edge = cut_edges(xy, ends, longest)
             part = part[edge]
-        coords = _coords(xy, geometry.crs)
+        only_points = not shapely.get_type_id(shapes).any()  # They are their own vertices.
+        coords = Sites.read(geometry).coords if only_points else _coords(xy, geometry.crs)
         coords = np.pad(coords, ((0, 0), (0, 3 - coords.shape[1])))
         return shapes, Segments(coords[ends], owner[part])
 
