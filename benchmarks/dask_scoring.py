@@ -3,7 +3,6 @@
 python benchmarks/dask_scoring.py [rows]
 """
 
-import resource
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import dask_geopandas
 import geopandas as gpd
 from distributed import Client, LocalCluster
+from memory import peak_gigabytes
 from timing import made_points, timed
 
 import geoml_accessor.dask  # noqa: F401
@@ -20,11 +20,6 @@ PARTITION_ROWS = 250_000
 
 def write_partition(number: int, folder: Path) -> None:
     made_points(PARTITION_ROWS, number + 1).to_parquet(folder / f"part.{number}.parquet")
-
-
-def peak_gigabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
 def main(n: int) -> None:

@@ -3,13 +3,13 @@
 python benchmarks/panel.py [mexico | others | patterns | networks]
 """
 
-import resource
 import sys
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame as Frame
+from memory import peak_gigabytes
 from timing import dataset, timed
 
 from geoml_accessor.panel.names import NETWORKS
@@ -19,7 +19,7 @@ TEST_FROM = "2022-03"  # After the first 50 months.
 
 def show(name: str, frame: Frame, unit: str, time: str, target: str, **options: Any) -> None:
     seconds, fitted = timed(lambda: frame.sml.panel(unit, time).fit(target, **options))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    peak = peak_gigabytes()
     print(f"\n{name}: {seconds:.1f} s, process peak {peak:.2f} GB, {fitted.sml.model.details()}")
     print(fitted.sml.report().scores.round(3).to_string())
     if "sml_lo" in fitted:

@@ -1,12 +1,12 @@
 """Feature selection and explanation: python benchmarks/selection.py recovery|noise|wide|explain."""
 
-import resource
 import sys
 import time
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from memory import peak_gigabytes
 from sklearn.linear_model import LassoCV, LogisticRegression, Ridge
 from timing import timed
 
@@ -61,7 +61,7 @@ def wide() -> None:
     """The bootstrap lasso on 100,000 by 2,000, beside one resample of scikit-learn's LassoCV."""
     frame = made(100_000, 2_000)
     seconds, result = timed(lambda: frame.sml.select_features("y", "bootstrap_lasso"))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    peak = peak_gigabytes()
     print(f"{seconds:.1f} s, peak {peak:.1f} GB with the frame, {result.features}")
     some = frame.iloc[:2_000]
     seconds, _ = timed(lambda: LassoCV(cv=10, eps=0.01).fit(some.filter(like="x"), some["y"]))

@@ -22,7 +22,7 @@ class Boost(Model):
     ----------
     n_estimators, learning_rate
         The number of trees and their shrinkage.
-    num_leaves, min_child_samples
+    num_leaves, min_samples_leaf
         The size of a tree and of a leaf. By default they follow the number of rows.
     coordinates
         Whether location is a feature.
@@ -45,7 +45,7 @@ class Boost(Model):
         n_estimators: int = 300,
         learning_rate: float = 0.05,
         num_leaves: int | None = None,
-        min_child_samples: int | None = None,
+        min_samples_leaf: int | None = None,
         coordinates: bool = True,
         params: dict[str, Any] | None = None,
         random_state: int = 0,
@@ -53,7 +53,7 @@ class Boost(Model):
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.num_leaves = num_leaves
-        self.min_child_samples = min_child_samples
+        self.min_samples_leaf = min_samples_leaf
         self.coordinates = coordinates
         self.params = params
         self.random_state = random_state
@@ -74,7 +74,7 @@ class Boost(Model):
             | {
                 "learning_rate": self.learning_rate,
                 "num_leaves": self.num_leaves or int(np.clip(n**0.5 / 3, 4, 63)),
-                "min_data_in_leaf": self.min_child_samples or int(np.clip(n // 30, 2, 20)),
+                "min_data_in_leaf": self.min_samples_leaf or int(np.clip(n // 30, 2, 20)),
                 "feature_fraction": 0.7,
                 "lambda_l2": 1.0,
                 "seed": self.random_state,
@@ -122,7 +122,7 @@ class Boost(Model):
             "n_estimators": [150, 300, 600],
             "learning_rate": [0.02, 0.05, 0.1],
             "num_leaves": [4, 15, 31, 63],
-            "min_child_samples": [5, 20, 50],
+            "min_samples_leaf": [5, 20, 50],
         }
 
 

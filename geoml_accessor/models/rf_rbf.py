@@ -10,7 +10,7 @@ PAPER_TOP = {
     "n_estimators": 100,
     "learning_rate": 0.8,
     "num_leaves": 3,
-    "min_child_samples": 10,
+    "min_samples_leaf": 10,
     "params": {"max_depth": 2, "feature_fraction": 1.0, "lambda_l2": 0.0},
 }
 

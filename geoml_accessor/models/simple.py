@@ -7,7 +7,7 @@ from geoml_accessor.frame.encoding import Encoding
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Classifier, Model
-from geoml_accessor.models.columns import as_value, learn_encoding
+from geoml_accessor.models.columns import as_value, from_logits, learn_encoding
 from geoml_accessor.models.trees import Trees
 from geoml_accessor.validation.crossfit import Outputs
 
@@ -31,8 +31,7 @@ class LogisticClassifier(Classifier, Model):
 
     def _infer(self, table: Table) -> Outputs:
         margin = self.encoding_.apply(table) @ self.coef_.T + self.intercept_
-        margin = np.c_[0 * margin, margin] if margin.shape[1] == 1 else margin
-        return {"value": softmax(margin, axis=1)}
+        return {"value": from_logits(margin)}
 
 
 class GaussianClassifier(Classifier, Model):

@@ -16,6 +16,7 @@ from geoml_accessor.panel.grid import Grid
 from geoml_accessor.panel.history import PanelHistory
 from geoml_accessor.panel.recipe import PanelRecipe
 from geoml_accessor.panel.table import PanelTable
+from geoml_accessor.runtime.checks import check_count
 from geoml_accessor.runtime.progress import progress
 from geoml_accessor.validation.crossfit import HeldOut, cross_fit
 from geoml_accessor.validation.kmeans import SpatialKMeans
@@ -86,8 +87,7 @@ class Backtest:
         check_option("cv", cv, ("forward", "rolling", None))
         if cv is None:
             return []
-        if not isinstance(n_folds, Integral) or n_folds < 1:
-            raise ValueError(f"n_folds must be a whole number of at least 1, not {n_folds!r}.")
+        check_count("n_folds", n_folds)
         periods, calendar = np.unique(self.period), self.grid.calendar
         first = periods[-max(round(TEST_SHARE * len(periods)), 1)]
         if test_from is not None:

@@ -37,7 +37,7 @@ class PanelBoost(PeriodModel):
     ----------
     n_estimators
         The number of trees. By default 100, 200 or 600.
-    learning_rate, num_leaves, min_child_samples
+    learning_rate, num_leaves, min_samples_leaf
         As in LightGBM.
     linear_share
         The linear model's weight, from 0 to 1. By default it is learned.
@@ -52,14 +52,14 @@ class PanelBoost(PeriodModel):
         n_estimators: int | None = None,
         learning_rate: float = 0.05,
         num_leaves: int = 16,
-        min_child_samples: int | None = None,
+        min_samples_leaf: int | None = None,
         linear_share: float | None = None,
         random_state: int = 0,
     ) -> None:
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.num_leaves = num_leaves
-        self.min_child_samples = min_child_samples
+        self.min_samples_leaf = min_samples_leaf
         self.linear_share = linear_share
         self.random_state = random_state
 
@@ -128,7 +128,7 @@ class PanelBoost(PeriodModel):
             n_estimators=count,
             learning_rate=self.learning_rate,
             num_leaves=self.num_leaves,
-            min_child_samples=self.min_child_samples or int(np.clip(len(table) // 100, 3, 30)),
+            min_samples_leaf=self.min_samples_leaf or int(np.clip(len(table) // 100, 3, 30)),
             params=params,
         )
 
@@ -151,7 +151,7 @@ class PanelBoost(PeriodModel):
         return {
             "learning_rate": [0.025, 0.05, 0.1],
             "num_leaves": [4, 8, 16, 31, 63],
-            "min_child_samples": [5, 30, 100],
+            "min_samples_leaf": [5, 30, 100],
         }
 
 

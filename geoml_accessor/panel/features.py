@@ -21,6 +21,7 @@ from geoml_accessor.panel.series import (
     shifted,
 )
 from geoml_accessor.panel.table import PanelTable
+from geoml_accessor.runtime.checks import check_limit
 
 HALF_LIVES = (1, 3, 10)
 MOST_VALUES = 500_000_000
@@ -35,6 +36,11 @@ def feature_table(
     recipe: PanelRecipe, history: PanelHistory, place: np.ndarray, period: np.ndarray
 ) -> PanelTable:
     """Return the features for forecasting each ``place`` in its ``period``."""
+    if len(place) > 1:  # One row of the first period tells the width, at next to no cost.
+        width = len(feature_table(recipe, history, place[:1], 0 * period[:1]).features)
+        remedy = "Name fewer columns in features=, lower lags, or fit on fewer periods."
+        what = f"{len(place):,} rows with their history"
+        check_limit(what, len(place) * width, MOST_VALUES, "values", remedy)
     history = history.until(int(period.max()) + 1)
     origin = period - recipe.horizon
     too_early = origin < 0
@@ -46,34 +52,28 @@ def feature_table(
 
     columns: dict[Feature, np.ndarray] = {}
 
-    def add(feature: Feature, values: np.ndarray) -> None:
-        columns[feature] = values
-        if len(columns) * len(values) > MOST_VALUES:
-            raise ValueError(
-                f"{len(values):,} rows with their history pass the limit of {MOST_VALUES:,} "
-                "values. Name fewer columns in features=, or fit on fewer periods."
-            )
-
     scaled = _scaled(history.outcome, recipe.form)
     for name, values in _of_target(recipe, history, scaled):
-        add(Feature(name, sources=(history.target,)), at_origin(values))
+        columns[Feature(name, sources=(history.target,))] = at_origin(values)
     for feature, values in zip(history.features, history.series, strict=True):
         role, latest = recipe.roles[feature.name], last_known(values)
         if role == "known":
-            add(feature, values[period, place])
+            columns[feature] = values[period, place]
             if feature.kind == "number":
                 change = values[period, place] - at_origin(latest)
-                add(Feature(f"{feature.name} [change]", sources=(feature.name,)), change)
+                columns[Feature(f"{feature.name} [change]", sources=(feature.name,))] = change
         elif role in ("fixed", "latest"):
             name = feature.name + ("" if role == "fixed" else " [latest]")
-            add(Feature(name, feature.kind, feature.levels, (feature.name,)), at_origin(latest))
+            columns[Feature(name, feature.kind, feature.levels, (feature.name,))] = at_origin(
+                latest
+            )
         else:
             for name, past in _of_column(recipe, history, feature.name, values):
-                add(Feature(name, sources=(feature.name,)), at_origin(past))
+                columns[Feature(name, sources=(feature.name,))] = at_origin(past)
     for length in recipe.cycles:
         for wave in (np.sin, np.cos):
             name = f"season of {length:.4g} [{wave.__name__}]"
-            add(Feature(name, sources=(str(history.time),)), wave(2 * np.pi * period / length))
+            columns[Feature(name, sources=(str(history.time),))] = wave(2 * np.pi * period / length)
     anchor = np.zeros(len(place))
     if recipe.form != "level":
         anchor = at_origin(latest_or_typical(scaled))

@@ -15,6 +15,7 @@ from geoml_accessor.frame.cells import as_numbers
 from geoml_accessor.frame.names import get_column, listing
 from geoml_accessor.frame.sites import active_geometry
 from geoml_accessor.panel.calendar import Calendar
+from geoml_accessor.runtime.checks import SizeLimitError
 from geoml_accessor.weights.neighbours import Neighbours
 
 MOST_CELLS = 100_000_000
@@ -58,7 +59,7 @@ class Grid:
         place, units = pd.factorize(key_column(frame, unit), sort=True)
         calendar = _read_calendar(frame, times)
         if len(units) * len(calendar) > min(MOST_CELLS, max(200 * len(frame), 100_000)):
-            raise ValueError(
+            raise SizeLimitError(
                 f"{len(units):,} places by {len(calendar):,} periods ({calendar.span()}) is too "
                 f"large a panel for {len(frame):,} rows; the limit is {MOST_CELLS:,} cells, at "
                 "least 1 in 200 of them filled. Sum single events up by place and period, such "

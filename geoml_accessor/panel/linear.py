@@ -1,12 +1,12 @@
 """The linear half of the default forecaster."""
 
 import numpy as np
-from scipy.special import softmax
 
 from geoml_accessor.frame.encoding import Encoding
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Model
+from geoml_accessor.models.columns import from_logits
 from geoml_accessor.validation.crossfit import Outputs
 
 
@@ -57,4 +57,4 @@ class PanelLinear(Model):
         scores = np.einsum("ij,kj->ik", matrix, self.coef_) + self.intercept_
         if self.task == "regression":
             return {"value": scores[:, 0]}
-        return {"value": softmax(np.c_[0 * scores, scores] if len(self.coef_) == 1 else scores, 1)}
+        return {"value": from_logits(scores)}

@@ -1,7 +1,6 @@
 """From a model's shares to columns of the user's own features that add up to its prediction."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import geopandas as gpd
@@ -17,6 +16,7 @@ from geoml_accessor.models.base import Model
 from geoml_accessor.models.calibration import Calibrated
 from geoml_accessor.models.columns import location_label
 from geoml_accessor.models.wrapper import Wrapper
+from geoml_accessor.runtime.checks import check_count
 from geoml_accessor.selection.exact import BASE, exact_shares
 from geoml_accessor.selection.sampled import sampled_shares
 
@@ -36,8 +36,8 @@ def explain_frame(
         raise TypeError(f"model must come from fitted.sml.model or load_model, not {model!r}.")
     if hasattr(model, "forecast"):
         raise ValueError("explain() does not take a panel model. Use importance().")
-    if permutations is not None and not (isinstance(permutations, Integral) and permutations > 0):
-        raise ValueError(f"permutations must be a whole number above 0, not {permutations!r}.")
+    if permutations is not None:
+        check_count("permutations", permutations)
     check_is_fitted(model, "layout_")
     whole = model.layout_.read(frame)
     rows = np.flatnonzero(whole.located)

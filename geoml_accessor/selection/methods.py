@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from inspect import signature
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from geoml_accessor.frame.encoding import Encoding
 from geoml_accessor.frame.names import check_option
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
+from geoml_accessor.runtime.checks import check_count
 from geoml_accessor.selection.ranking import best_by_feature, ranking
 
 # The module that holds the function of each name, and the most rows that it reads by default.
@@ -52,8 +52,8 @@ def run(
         check_option(f"option of {method}", name, known)
     n_features, most = options.get("n_features"), options.get("max_rows", most)
     for name, count in (("n_features", n_features), ("max_rows", most)):
-        if count is not None and not (isinstance(count, Integral) and int(count) > 0):
-            raise ValueError(f"{name} must be a whole number above 0, not {count!r}.")
+        if count is not None:
+            check_count(name, count)
     if not table.features:
         raise ValueError("There are no usable features to select from. Name some in features=.")
     if most is not None and len(table) > most:

@@ -11,6 +11,7 @@ from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Model
 from geoml_accessor.models.boost import Boost
+from geoml_accessor.models.columns import squared_errors
 from geoml_accessor.models.names import make_model
 from geoml_accessor.models.outside import Outside
 from geoml_accessor.runtime.jobs import run_jobs
@@ -46,7 +47,7 @@ def rfe(
         train, test = split
         fits = _eliminate(judge, table[train], target[train], sizes)
         values = (fit.infer(table[test].select(names))["value"] for names, fit in fits)
-        return np.array([_errors(target[test], value) for value in values])
+        return np.array([squared_errors(target[test], value) for value in values])
 
     error = np.full(len(sizes), np.nan)
     if n_features is None:
@@ -89,7 +90,7 @@ def spatial_forward(
 
     def errors(chosen: tuple[str, ...]) -> np.ndarray:
         value = cross_fit(judge, table.select(chosen), target, splits).pooled()["value"]
-        return _errors(target[tested], value[tested])
+        return squared_errors(target[tested], value[tested])
 
     def ranked(sets: list[tuple[str, ...]]) -> list[tuple[tuple[str, ...], np.ndarray]]:
         found = run_jobs(errors, sets, "Trying features", judge.folds_in_threads)
@@ -148,12 +149,6 @@ def _importance(fit: Model, table: Table) -> np.ndarray:
         f'rfe cannot rank features with {fit.label}. Use "boost", or an estimator with coef_ or '
         "feature_importances_."
     )
-
-
-def _errors(target: Target, value: np.ndarray) -> np.ndarray:
-    """Return each row's squared error: of the probabilities, for classes."""
-    observed = target.as_columns()
-    return np.square(observed - value.reshape(len(value), -1)[:, -observed.shape[1] :]).sum(axis=1)
 
 
 def _beats(errors: np.ndarray, rival: np.ndarray) -> bool:

@@ -20,7 +20,7 @@ def frame(field):
         (LogisticClassifier(), linear_model.LogisticRegression()),
         (GaussianClassifier(shrinkage=0), discriminant_analysis.QuadraticDiscriminantAnalysis()),
         (GaussianClassifier(naive=True, shrinkage=0), naive_bayes.GaussianNB()),
-        (TreeClassifier(50), tree.DecisionTreeClassifier(min_samples_leaf=50)),
+        (TreeClassifier(50), tree.DecisionTreeClassifier(min_samples_leaf=50, random_state=0)),
     ],
 )
 def test_members_match_scikit_learn(ours, theirs, classes):
