@@ -156,7 +156,8 @@ class PanelHistory:
             own, own_levels = as_levels(pd.Series(self.classes))
             cells, known = np.array([*levels, None])[codes], pd.Index(own_levels).take(own)
         codes = known.get_indexer(cells)
-        if (unseen := (codes < 0) & pd.notna(cells)).any():
+        filled = pd.notna(cells) & (as_levels(column, gap_words=True)[0] >= 0)
+        if (unseen := (codes < 0) & filled).any():
             raise ValueError(
                 f"{self.target!r} holds {listing(column[unseen].unique().tolist())}, and the "
                 f"model's classes are {listing(self.classes.tolist())}. Fit it again."
