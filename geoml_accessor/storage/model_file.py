@@ -15,7 +15,7 @@ from geoml_accessor.models.catalogue import class_named
 from geoml_accessor.models.packing import FORMAT, FORMAT_VERSION, MANIFEST, checksum
 
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
-_UPGRADE = "Load it with a newer release of geoml_accessor."
+_UPGRADE = "To load it, upgrade geoml_accessor."
 
 
 class ModelFileError(ValueError):
