@@ -170,7 +170,12 @@ def boosted(x, target=Y):
 def fit_and_predict(name, task, x):
     target = Y if task == "Regressor" else "high"
     fitted = x.sml.fit(name, target, X, cv=None, **small(name, task))
-    return fitted, fitted.sml.predict(x)
+    predicted = fitted.sml.predict(x)
+    # More rows than were trained on, with the columns in another order and a level that is new.
+    more = fitted.sml.predict(pd.concat([x, x.assign(soil="Loam")]).iloc[:, ::-1])
+    assert_same([more.filter(like="sml_")[: len(x)]], [predicted.filter(like="sml_")])
+    assert more["sml_pred"].count() == 2 * predicted["sml_pred"].count()
+    return fitted, predicted
 
 
 def cluster(method, x):
