@@ -123,9 +123,10 @@ def test_order_units_and_rigid_moves_leave_i_unchanged(seed, spots, factor, angl
         frame.assign(v=frame["v"] * factor + 1000),
         frame.set_geometry(moved),
     ):
-        assert pytest.approx(
-            frame.sml.moran("v", permutations=0).I
-        ) == changed.sml.moran("v", permutations=0).I
+        assert (
+            pytest.approx(frame.sml.moran("v", permutations=0).I)
+            == changed.sml.moran("v", permutations=0).I
+        )
 
 
 def test_shuffled_rows_keep_their_p_values(g5):
