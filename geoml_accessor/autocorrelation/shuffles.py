@@ -49,7 +49,8 @@ def _draws(
 
 
 def _p_value(gaps: np.ndarray) -> float:
-    return float(two_sided(np.sum(gaps <= 1e-12), np.sum(gaps >= -1e-12), len(gaps)))
+    below, above = (np.array(side.sum()) for side in (gaps <= 1e-12, gaps >= -1e-12))
+    return two_sided(below, above, len(gaps)).item()
 
 
 @numba.njit(inline="always")

@@ -70,7 +70,7 @@ def empirical_variogram(
     sums, share = np.zeros((3, n_bins)), np.ones(n_bins)
     for pairs in binned_pairs(coords, values, edges, max_pairs, random_state):
         halves = np.square(values[pairs.left] - values[pairs.right]) / 2
-        batch = np.array(
+        batch: np.ndarray = np.array(
             [np.bincount(pairs.bin, x, n_bins) for x in (None, pairs.distance, halves)]
         )
         sums += batch

@@ -130,7 +130,7 @@ def _stabilised(values: np.ndarray, transform: str) -> tuple[np.ndarray, str, fl
         errors = pairs[0] - np.polyval(np.polyfit(pairs[1], pairs[0], 1), pairs[1])
         return len(errors) * np.log(errors.var() + 1e-300)
 
-    powers = np.linspace(-1, 2, 61).round(2)
+    powers: list[float] = np.linspace(-1, 2, 61).round(2).tolist()
     deviances = dict(zip(powers, map(deviance, powers), strict=True))
     power = float(min(deviances, key=deviances.__getitem__))
     if transform == "auto":  # A plain choice wins unless the data reject it.

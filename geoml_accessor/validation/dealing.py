@@ -70,6 +70,6 @@ def units_of(groups: np.ndarray, twins: np.ndarray, n_folds: int) -> np.ndarray:
     size = n_groups + twins.max() + 1
     links = sparse.coo_array((np.ones(len(alone)), (alone, n_groups + twins)), (size, size))
     joined = connected_components(links, directed=False)[1][alone]
-    fair = max(np.bincount(alone).max(), len(alone) / max(n_folds, 2))
+    fair = max(float(np.bincount(alone).max()), len(alone) / max(n_folds, 2))
     fits = np.bincount(joined).max() <= fair and len(np.unique(joined)) >= n_folds
     return np.unique(joined if fits else alone, return_inverse=True)[1]

@@ -98,8 +98,8 @@ class Blend(Model):
         self.near_ = blend_weights(estimates, observed, prior, strength, target.weight)
         self.far_ = far or self.near_
         self.members_ = {k: m for k, m in members.items() if self.near_[k] or self.far_.get(k)}
-        blended = sum(share * estimates[name] for name, share in self.near_.items())
-        self.spread_ = None
+        blended = np.sum([share * estimates[name] for name, share in self.near_.items()], axis=0)
+        self.spread_: Model | None = None
         if not target.n_classes:
             self._learn_spread(table, np.abs(observed - blended)[:, 0])
         return {"value": self._value(blended)}

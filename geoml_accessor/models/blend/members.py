@@ -62,7 +62,7 @@ class TreeMember(Member):
         # all its noise.
         self.lean_ = _LEAN if self.neighbours and not target.n_classes else 0.0
         n = len(table)
-        settings = {
+        settings: dict[str, Any] = {
             "num_leaves": int(np.clip(n**0.5 / 3, 8, 63)),
             "min_data_in_leaf": int(np.clip(n // 100, 2, 15)),
             "min_data_in_bin": 1,

@@ -80,9 +80,9 @@ def _gradient(
             d_error = (tails + 1) * error / (tails * variance + error * error)
             d_variance = (1 - d_error * error) / (2 * variance)
             for i in range(k + 1):  # From here on, the loss moves by alpha dK w.
-                cell = cell_of(i, lane)
-                alpha[cell] = (d_variance * w[cell] + d_error * alpha[cell]) * (first + lane < m)
-                diagonal += alpha[cell] * w[cell]
+                own = cell_of(i, lane)
+                alpha[own] = (d_variance * w[own] + d_error * alpha[own]) * (first + lane < m)
+                diagonal += alpha[own] * w[own]
         for i in range(1, k + 1):
             for t in range(len(sills)):
                 squared_distances(at, rates[t], i, h)
