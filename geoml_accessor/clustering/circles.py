@@ -79,7 +79,10 @@ def raise_maxima(
         m = 0.0
         for draw in range(width):
             inside[draw] = 0
-        for step in range(near.shape[1]):
+        steps = near.shape[1]
+        while steps and not closes[centre, steps - 1]:  # These lie beyond the radius.
+            steps -= 1
+        for step in range(steps):
             place = near[centre, step]
             m += population[place]
             if m > most:

@@ -161,28 +161,33 @@ class ScanWindows:
     ) -> None:
         self.sites, self.counts, self.population = sites, counts, population
         self.most, self.bernoulli = max_share * population.sum() * (1 + 1e-12), bernoulli
-        self.slack, self.reach, self.width = resolution(sites.coords), np.inf, len(sites)
+        self.slack, self.reach = resolution(sites.coords), np.inf
+        self.widths = np.full(len(sites), len(sites))
         if radius is not None:
             check_radius(radius)
             self.reach = float(sites.to_straight(radius)) + self.slack
             self.search = NeighbourSearch(sites.coords)
-            held = self.search.tree.query_ball_point(sites.coords, self.reach, return_length=True)
-            self.width = int(held.max())
+            tree = self.search.tree
+            self.widths = tree.query_ball_point(sites.coords, self.reach, return_length=True)
         remedy = (
             f"That is {MOST_PLACES:,} places with no radius. Pass a small radius=, which scales, "
             "or add up the cases by area."
         )
-        check_limit("the scan", len(sites) * self.width, MOST_PLACES**2, "circles", remedy)
-        self.parts = chunks(len(sites), _CELLS_PER_CHUNK // self.width)
+        check_limit("the scan", self.widths.sum(), MOST_PLACES**2, "circles", remedy)
+        # Centres with about as many places in reach go together, so a crowd costs only its own.
+        order = np.argsort(self.widths, kind="stable")
+        widths = self.widths[order]
+        part = np.cumsum(widths) // _CELLS_PER_CHUNK + np.log2(widths).astype(int)
+        self.parts = np.split(order, np.flatnonzero(np.diff(part)) + 1)
 
-    def around(self, centres: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def around(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the places by distance from each centre, where windows close, and how far."""
-        coords = self.sites.coords
-        if 8 * self.width < len(coords):
-            apart, near = self.search.nearest_to(coords[centres], self.width)
+        coords, width = self.sites.coords, int(self.widths[centres].max())
+        if 8 * width < len(coords):
+            apart, near = self.search.nearest_to(coords[centres], width)
         else:
             apart = cdist(coords[centres], coords)
-            near = np.argsort(apart, axis=1)[:, : self.width]
+            near = np.argsort(apart, axis=1)[:, :width]
             apart = np.take_along_axis(apart, near, axis=1)
         closes = (np.diff(apart, axis=1, append=np.inf) > self.slack) & (apart <= self.reach)
         return near.astype(np.int32), closes, apart
@@ -193,14 +198,15 @@ class ScanWindows:
         data = self.counts, self.population, taken, self.most, self.bernoulli
         cases, people = self.counts.sum(), self.population.sum()
 
-        def best_ratios(centres: slice) -> np.ndarray:
+        def best_ratios(centres: np.ndarray) -> np.ndarray:
             near, closes, _ = self.around(centres)
             return best_windows(near, closes, *data)[0]
 
         # Taking places only lowers a centre's best ratio, so old values serve as upper bounds.
-        bounds = np.concatenate(in_threads(best_ratios, self.parts))
+        bounds = np.empty(len(taken))
+        bounds[np.concatenate(self.parts)] = np.concatenate(in_threads(best_ratios, self.parts))
         while bounds[centre := int(bounds.argmax())] > 0:
-            near, closes, apart = self.around(slice(centre, centre + 1))
+            near, closes, apart = self.around(np.array([centre]))
             (ratio,), (size,) = best_windows(near, closes, *data)
             if ratio < bounds[centre]:
                 bounds[centre] = ratio
@@ -236,7 +242,7 @@ class ScanWindows:
         by_place = [np.ascontiguousarray(draws[block].T, dtype=precision) for block in blocks]
         best, data = np.zeros(count), (self.population, cases, self.most, self.bernoulli)
 
-        def over(part: slice) -> np.ndarray:
+        def over(part: np.ndarray) -> np.ndarray:
             raised, (near, closes, _) = best.copy(), self.around(part)
             for block, drawn in zip(blocks, by_place, strict=True):
                 raise_maxima(raised[block], near, closes, drawn, *data)
