@@ -7,21 +7,12 @@ import argparse
 from typing import Any
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
-from timing import dataset
+from timing import regression
 
 from geoml_accessor.validation import Holdout, SpatialKMeans
 
-# The target, whether it is logged, and the columns that leak it or are ids.
-DATA = {
-    "california": ("median_house_value", False, []),
-    "lucas": ("price", True, ["avalue"]),
-    "king_county": ("price", True, ["id", "zipcode"]),
-    "ames": ("Sale_Price", True, []),
-    "berlin": ("price", True, []),
-    "elect80": ("pc_turnout", False, ["FIPS"]),
-}
+DATA = ["california", "lucas", "king_county", "ames", "berlin", "elect80"]
 
 
 def trial(frame: gpd.GeoDataFrame, split: Any, model: str, cv: str | None) -> dict[str, float]:
@@ -41,17 +32,16 @@ def trial(frame: gpd.GeoDataFrame, split: Any, model: str, cv: str | None) -> di
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(DATA))
+    parser.add_argument("names", nargs="*", default=DATA)
     parser.add_argument("--model", default="kriging_boost")
     parser.add_argument("--rows", type=int, default=10**6, help="the most rows to use")
     parser.add_argument("--regions", type=int, default=5, help="how many of 5 to hold out in turn")
     parser.add_argument("--cv", default="random", type=lambda cv: None if cv == "none" else cv)
     options = parser.parse_args()
     for name in options.names:
-        target, logged, leaks = DATA[name]
-        frame = dataset(name).drop(columns=leaks).rename(columns={target: "y"})
+        frame = regression(name).drop(columns="zipcode", errors="ignore")
         frame = frame.sample(min(options.rows, len(frame)), random_state=0)
-        frame["y"] = np.log(frame["y"]) if logged else frame["y"]
+
         splits = {"unseen rows": next(Holdout(random_state=1).split(frame))}
         regions = list(SpatialKMeans(random_state=1).split(frame))[: options.regions]
         splits |= {f"region {number}": split for number, split in enumerate(regions)}
