@@ -94,7 +94,7 @@ def as_dates(column: pd.Series) -> pd.DatetimeIndex:
 
 def as_days(column: pd.Series) -> np.ndarray:
     """Return dates as days since 1970."""
-    days = (as_dates(column) - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
+    days = (as_dates(column) - pd.Timestamp(0, unit="s", tz="UTC")) / np.timedelta64(1, "D")
     return days.to_numpy(dtype=float, na_value=np.nan)
 
 

@@ -75,7 +75,7 @@ class Boost(Model):
                 "learning_rate": self.learning_rate,
                 "num_leaves": self.num_leaves or int(np.clip(n**0.5 / 3, 4, 63)),
                 "min_data_in_leaf": self.min_samples_leaf or int(np.clip(n // 30, 2, 20)),
-                "feature_fraction": 0.7,
+                "feature_fraction": 0.7 if len(inputs.features) > 2 else 1.0,
                 "lambda_l2": 1.0,
                 "seed": self.random_state,
             }

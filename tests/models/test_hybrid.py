@@ -60,6 +60,15 @@ def test_features_that_interact_are_learned_beside_a_surface(field):
     assert model.top_.near_["slow trees"] > 0.3
 
 
+def test_a_smooth_interaction_is_learned_where_place_does_not_matter(field):
+    train, test = (
+        f.assign(y=np.sin(2 * f["a"]) * f["b"]) for f in (field(600), field(500, seed=1))
+    )
+    model = HybridRegressor()
+    assert rmse(model, train, test) < 0.7 * rmse(BoostRegressor(), train, test)
+    assert model.top_.near_["plain network"] > 0.3
+
+
 def test_it_comes_close_to_the_noise_and_beats_boosting(field):
     train, test = field(600), field(500, seed=1)
     assert rmse(HybridRegressor(), train, test) < min(0.38, rmse(BoostRegressor(), train, test))
@@ -160,3 +169,9 @@ def test_a_target_that_is_never_negative_is_never_predicted_so(field):
     train = field(400)
     predicted = HybridRegressor().fit(train, train["y"].clip(lower=0)).predict(field(seed=1))
     assert predicted.min() == 0
+
+
+def test_boosting_finds_an_interaction_of_its_only_two_features(field):
+    x = field(600)[["a", "b"]]
+    y = x["a"] * x["b"]
+    assert BoostRegressor().fit(x[:500], y[:500]).score(x[500:], y[500:]) > 0.7

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from geoml_accessor.frame.order import canonical_ranks
-from geoml_accessor.frame.schema import LOCATION
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Model
@@ -14,7 +13,9 @@ from geoml_accessor.models.blend.members import (
     KrigedTrees,
     Member,
     NetworkMember,
+    PlainNetwork,
     TreeMember,
+    own_features,
     part_due_to_place,
 )
 from geoml_accessor.models.blend.weights import blend_weights
@@ -29,13 +30,22 @@ from geoml_accessor.validation.random import RandomFolds
 from geoml_accessor.validation.splitter import Split
 
 # What each member counts for before any rows are seen, and how many rows that belief is worth.
-_PRIOR = {"stacked trees": 2, "network": 2, "map trees": 1.5, "plain trees": 0.5, "slow trees": 1.5}
+_PRIOR = {
+    "stacked trees": 2,
+    "network": 2,
+    "map trees": 1.5,
+    "plain trees": 0.5,
+    "slow trees": 1.5,
+    "plain network": 0.5,
+}
 _PRIOR_OF_A_BASE = 2.5
 _PRIOR_ROWS = 100
 # Fewer rows than this can neither train a network nor tell which model suits a new region.
 _FEW_ROWS = 300
 # Slow trees are grown if quick ones come within this factor of the best squared error.
 _PROMISING = 1.5
+# Place does not matter if it explains less than this share of what the features leave.
+_PLACELESS = 0.02
 _FADE_SPAN = 1.5
 _REGION_ROWS = 3_000
 _REGIONS = 5
@@ -89,9 +99,9 @@ class Blend(Model):
 
         *learned, far = in_threads(learn, [*members, None])
         estimates |= dict(zip(members, learned, strict=True))
-        if slow := self._slow_trees(table, target, estimates):
-            members["slow trees"], start = slow
-            estimates["slow trees"] = members["slow trees"].learn(table, start, target, splits)
+        slow, start = self._slow_members(table, target, estimates)
+        learned = in_threads(lambda each: each.learn(table, start, target, splits), slow.values())
+        members, estimates = members | slow, estimates | dict(zip(slow, learned, strict=True))
 
         prior = dict.fromkeys(self.bases, _PRIOR_OF_A_BASE) | _PRIOR
         strength = _PRIOR_ROWS / len(table)
@@ -123,23 +133,23 @@ class Blend(Model):
         if table.features and len(table) >= _FEW_ROWS:
             members["network"] = NetworkMember(self.random_state)
         members["map trees"] = self._trees(False, True)
-        if _has_own_features(table):
+        if own_features(table[:1]).features:
             members["plain trees"] = self._trees(False, False)
         return members
 
-    def _slow_trees(
+    def _slow_members(
         self, table: Table, target: Target, estimates: dict[str, np.ndarray]
-    ) -> tuple[Member, np.ndarray] | None:
-        """Where the features matter most, return careful trees and the estimate they start from."""
-        if "plain trees" not in estimates or len(table) < _FEW_ROWS:
-            return None
+    ) -> tuple[dict[str, Member], np.ndarray]:
+        """Return careful members if the features matter most, and the part due to place."""
         observed = target.as_columns()
+        if "plain trees" not in estimates or len(table) < _FEW_ROWS:
+            return {}, 0 * observed
         errors = observed - estimates["plain trees"]
         kriged = REMOTENESS in table.names and not target.n_classes
         place = part_due_to_place(table, errors) if kriged else 0 * errors
         best = min(np.square(observed - each).mean() for each in estimates.values())
         if np.square(errors - place).mean() > _PROMISING * best:
-            return None
+            return {}, place
         trees = self._trees(
             False,
             False,
@@ -151,11 +161,14 @@ class Blend(Model):
             bagging_fraction=0.6,
             bagging_freq=1,
         )
-        return (KrigedTrees(trees, self.random_state) if kriged else trees), place
+        slow = {"slow trees": KrigedTrees(trees, self.random_state) if kriged else trees}
+        if place.var() < _PLACELESS * errors.var():
+            slow["plain network"] = PlainNetwork(self.random_state)
+        return slow, place
 
     def _far_shares(self, table: Table, base: np.ndarray, target: Target) -> dict[str, float]:
         """Weigh quick copies of the members that use no neighbours, on held-out regions."""
-        if REMOTENESS not in table.names or not _has_own_features(table):
+        if REMOTENESS not in table.names or not own_features(table[:1]).features:
             return {}
         rows = some_rows(len(table), _REGION_ROWS, self.random_state)
         table, base, target = table[rows], base[rows], target[rows]
@@ -224,10 +237,6 @@ class Blend(Model):
 def base_columns(name: str, count: int) -> list[str]:
     """Return the names under which a base learner's predictions reach the top model."""
     return [f"sml_{name}_{j}" for j in range(count)]
-
-
-def _has_own_features(table: Table) -> bool:
-    return any(LOCATION not in feature.sources for feature in table.features)
 
 
 def _remoteness(table: Table) -> np.ndarray:

@@ -17,6 +17,7 @@ from geoml_accessor.validation.splitter import Split
 from geoml_accessor.weights.nearest import NeighbourSearch
 
 _LEAN = 0.5
+_NARROW = 5
 _SMOOTHED_OVER = 12
 
 
@@ -61,7 +62,9 @@ class TreeMember(Member):
         # Starting from half the base prediction, trees neither rebuild it in steps nor inherit
         # all its noise.
         self.lean_ = _LEAN if self.neighbours and not target.n_classes else 0.0
-        n = len(table)
+        n, width = len(table), len(self.columns_) + 1
+        # A tree needs several features at once to find that they interact.
+        share = 1.0 if width <= _NARROW else min(0.6, 2 / width**0.5)
         settings: dict[str, Any] = {
             "num_leaves": int(np.clip(n**0.5 / 3, 8, 63)),
             "min_data_in_leaf": int(np.clip(n // 100, 2, 15)),
@@ -71,9 +74,7 @@ class TreeMember(Member):
             "lambda_l2": 2.0,
             "feature_pre_filter": False,
             "extra_trees": self.coordinates and not (self.neighbours and n > 5_000),
-            "feature_fraction": 0.3
-            if self.neighbours
-            else min(0.6, 2 / (len(self.columns_) + 1) ** 0.5),
+            "feature_fraction": 0.3 if self.neighbours else share,
         } | self.settings
         # Trees that lag far behind the base are stopped early, where the time saved matters.
         rival = np.square(target.as_columns() - base).sum(axis=1).mean() if n > 2_000 else np.inf
@@ -97,6 +98,8 @@ class TreeMember(Member):
 class NetworkMember(Member):
     """Networks that correct the base prediction."""
 
+    least_steps = 60
+
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
@@ -106,7 +109,7 @@ class NetworkMember(Member):
         observed = target.as_columns()
         self.basis_ = Basis.learn(table, observed[:, 0])
         self.networks_, estimates = FoldNetworks.learn(
-            self._inputs(table), observed - base, target.weight, splits, self.seed
+            self._inputs(table), observed - base, target.weight, splits, self.least_steps, self.seed
         )
         self.trust_ = _trust(estimates, observed - base)
         return base + self.trust_ * estimates
@@ -144,6 +147,26 @@ class KrigedTrees(Member):
     def predict(self, table: Table, base: np.ndarray) -> np.ndarray:
         kriged = self.kriging_.infer(table.select([]))["value"]
         return self.trees.predict(table, base) + self.trust_ * kriged[:, None]
+
+
+class PlainNetwork(NetworkMember):
+    """Networks on the features alone, for smooth interactions where place does not matter."""
+
+    least_steps = 600
+
+    def learn(
+        self, table: Table, base: np.ndarray, target: Target, splits: list[Split]
+    ) -> np.ndarray:
+        self.mean_ = target.as_columns().mean(axis=0)
+        return super().learn(own_features(table), 0 * base + self.mean_, target, splits)
+
+    def predict(self, table: Table, base: np.ndarray) -> np.ndarray:
+        return super().predict(own_features(table), 0 * base + self.mean_)
+
+
+def own_features(table: Table) -> Table:
+    """Return the table without what was made from location."""
+    return table.select(each.name for each in table.features if LOCATION not in each.sources)
 
 
 def part_due_to_place(table: Table, errors: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from geoml_accessor.validation.splitter import Split
 _WIDTH = 64
 _BATCH = 256
 _EPOCHS = 12
-_STEPS = (60, 3_000)
+_MOST_STEPS = 3_000
 _RATE = 6e-3
 _DECAY = 0.1
 
@@ -25,7 +25,13 @@ class FoldNetworks:
 
     @classmethod
     def learn(
-        cls, x: np.ndarray, y: np.ndarray, weight: np.ndarray | None, splits: list[Split], seed: int
+        cls,
+        x: np.ndarray,
+        y: np.ndarray,
+        weight: np.ndarray | None,
+        splits: list[Split],
+        least_steps: int,
+        seed: int,
     ) -> tuple[Self, np.ndarray]:
         """Train by AdamW on standardised ``x``. Return the networks and held-out estimates."""
         rng = np.random.default_rng(seed)
@@ -46,7 +52,7 @@ class FoldNetworks:
         wanted = (y / scale).astype(np.float32)
         share = (np.ones(len(y)) if weight is None else weight / weight.mean()).astype(np.float32)
         batch = min(_BATCH, len(y))
-        steps = int(np.clip(_EPOCHS * len(splits[0][0]) / batch, *_STEPS))
+        steps = int(np.clip(_EPOCHS * len(splits[0][0]) / batch, least_steps, _MOST_STEPS))
         for step in range(1, steps + 1):
             rows = np.array([train[rng.integers(len(train), size=batch)] for train, _ in splits])
             *inputs, output = _forward(layers, x[rows])
