@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
+from geoml_accessor.features.repeats import coordinate_columns
 from geoml_accessor.frame.schema import LOCATION, Feature
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
@@ -134,6 +135,16 @@ class Hybrid(Stack):
             return base, make_model(self.top, self.task, self.random_state)
         return base, Blend(tuple(base), self.task, self.learning_rate, self.random_state)
 
+    def _learn_below_top(self, table: Table, target: Target) -> Table:
+        # Left in, they would reach the trees that must do without location in a new region.
+        self.repeats_ = coordinate_columns(table) if self.base is None else []
+        return super()._learn_below_top(self._without_repeats(table), target)
+
+    def _without_repeats(self, table: Table) -> Table:
+        if not self.repeats_:
+            return table
+        return table.select(name for name in table.names if name not in self.repeats_)
+
     def _learn(self, table: Table, target: Target) -> None:
         with one_blas_thread():
             super()._learn(table, target)
@@ -145,7 +156,10 @@ class Hybrid(Stack):
 
     def _infer(self, table: Table) -> Outputs:
         with one_blas_thread():
-            return super()._infer(table)
+            return super()._infer(self._without_repeats(table))
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | ({"read as location": self.repeats_} if self.repeats_ else {})
 
     def search_space(self) -> dict[str, list[Any]]:
         of_base: dict[str, list[Any]] = {"k": [16, 32, 48]} if self.base is None else {}

@@ -175,3 +175,12 @@ def test_boosting_finds_an_interaction_of_its_only_two_features(field):
     x = field(600)[["a", "b"]]
     y = x["a"] * x["b"]
     assert BoostRegressor().fit(x[:500], y[:500]).score(x[500:], y[500:]) > 0.7
+
+
+def test_columns_that_repeat_the_geometry_change_nothing(field):
+    frame = field(320)
+    degrees = frame.geometry.to_crs(4326)
+    repeated = frame.assign(east=frame.geometry.x, lat=degrees.y.round(5))
+    plain, model = (HybridRegressor().fit(f[:300], f["y"][:300]) for f in (frame, repeated))
+    assert model.repeats_ == ["east", "lat"]
+    np.testing.assert_array_equal(model.predict(repeated[300:]), plain.predict(frame[300:]))
