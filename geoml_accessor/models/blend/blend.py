@@ -50,8 +50,8 @@ _FADE_SPAN = 1.5
 _REGION_ROWS = 3_000
 _REGIONS = 5
 # Inner regions lie closer than new ones will, which flatters coordinates.
-_FAR_PRIOR = {"map trees": 0.25, "plain trees": 0.75}
-_FAR_PRIOR_STRENGTH = 0.15
+_FAR_PRIOR = {"map trees": 0.05, "plain trees": 0.95}
+_FAR_PRIOR_STRENGTH = 0.2
 
 
 class Blend(Model):
