@@ -161,7 +161,9 @@ class Blend(Model):
             bagging_fraction=0.6,
             bagging_freq=1,
         )
-        slow = {"slow trees": KrigedTrees(trees, self.random_state) if kriged else trees}
+        slow: dict[str, Member] = {
+            "slow trees": KrigedTrees(trees, self.random_state) if kriged else trees
+        }
         if place.var() < _PLACELESS * errors.var():
             slow["plain network"] = PlainNetwork(self.random_state)
         return slow, place
