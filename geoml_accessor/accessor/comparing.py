@@ -60,8 +60,8 @@ class Comparing(Topic):
         """
         from geoml_accessor.accessor.assembling import assemble
         from geoml_accessor.display.plots.rankings import Comparison
-        from geoml_accessor.models.comparison import by_label, compare_models
-        from geoml_accessor.models.names import task_of
+        from geoml_accessor.models.comparison import compare_models
+        from geoml_accessor.models.names import by_label, task_of
         from geoml_accessor.models.problem import Problem
 
         models, seed = by_label(models), {"random_state": random_state}

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import geopandas as gpd
@@ -20,25 +20,6 @@ from geoml_accessor.runtime.progress import progress
 from geoml_accessor.validation.crossfit import HeldOut, cross_fit
 from geoml_accessor.validation.scores import residuals
 from geoml_accessor.weights.neighbours import Neighbours
-
-
-def by_label(models: Any) -> dict[str, Any]:
-    """Return one model, a list or a dict of them as a dict with distinct labels."""
-    if isinstance(models, Mapping):
-        labelled = dict(models)
-    else:
-        several = isinstance(models, Iterable) and not isinstance(models, str)
-        labelled = {}
-        for model in models if several and not hasattr(models, "fit") else [models]:
-            label = stem = model if isinstance(model, str) else type(model).__name__
-            number = 1
-            while label in labelled:
-                number += 1
-                label = f"{stem} {number}"
-            labelled[label] = model
-    if not labelled:
-        raise ValueError('Give at least one model, as in compare(["forest", "boost"], target).')
-    return labelled
 
 
 def compare_models(

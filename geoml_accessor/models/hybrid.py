@@ -11,7 +11,7 @@ from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Classifier, Model, Regressor
 from geoml_accessor.models.blend.blend import Blend, base_columns
 from geoml_accessor.models.kriging.learner import TraitKriging
-from geoml_accessor.models.names import make_model
+from geoml_accessor.models.names import by_label, make_model
 from geoml_accessor.runtime.threads import one_blas_thread
 from geoml_accessor.validation.crossfit import Outputs
 
@@ -127,7 +127,7 @@ class Hybrid(Stack):
             raise ValueError(f"k must be a whole number from 1 to {_MOST_K}, not {self.k!r}.")
         base: dict[str, Model] = {}
         if self.base is not None:
-            named = self.base if isinstance(self.base, Mapping) else _by_name(self.base)
+            named = by_label(self.base)
             base = {name: make_model(m, self.task, self.random_state) for name, m in named.items()}
         elif table.sites is not None and table.ranks().max() >= 2:
             base["kriging"] = TraitKriging(self.task, self.k, self.random_state)
@@ -172,14 +172,3 @@ class HybridRegressor(Regressor, Hybrid):
 
 class HybridClassifier(Classifier, Hybrid):
     __doc__ = Hybrid.__doc__
-
-
-def _by_name(learners: Any) -> dict[str, Any]:
-    named: dict[str, Any] = {}
-    for each in learners if isinstance(learners, list | tuple) else [learners]:
-        if isinstance(each, tuple):  # (name, estimator), as scikit-learn's stacks take them
-            name, each = each
-        else:
-            name = each if isinstance(each, str) else type(each).__name__
-        named[f"{name} {len(named) + 1}" if name in named else name] = each
-    return named

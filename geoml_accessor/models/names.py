@@ -1,5 +1,6 @@
 """From a model's name, or anyone's estimator, to one of our models."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sklearn.base import clone
@@ -61,3 +62,23 @@ def task_of(model: Any) -> str | None:
     if model in STEMS and f"{STEMS[model]}Classifier" not in models.__all__:
         return "regression"
     return "classification" if model == "voting" else None
+
+
+def by_label(given: Any) -> dict[str, Any]:
+    """Return one model, a dict, or a list of models or ``(label, model)`` under distinct labels."""
+    if isinstance(given, Mapping):
+        given = given.items()
+    elif isinstance(given, str) or hasattr(given, "fit") or not isinstance(given, Iterable):
+        given = [given]
+    labelled: dict[str, Any] = {}
+    for each in given:
+        own = each if isinstance(each, str) else type(each).__name__
+        stem, model = each if isinstance(each, tuple) else (own, each)
+        label, number = stem, 1
+        while label in labelled:
+            number += 1
+            label = f"{stem} {number}"
+        labelled[label] = model
+    if not labelled:
+        raise ValueError('Give at least one model, as in ["forest", "boost"].')
+    return labelled

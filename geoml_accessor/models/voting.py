@@ -10,7 +10,7 @@ from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Classifier, Model
 from geoml_accessor.models.boost import BoostClassifier
-from geoml_accessor.models.names import STEMS, make_model
+from geoml_accessor.models.names import STEMS, by_label, make_model
 from geoml_accessor.models.simple import GaussianClassifier, LogisticClassifier, TreeClassifier
 from geoml_accessor.runtime.extras import require
 from geoml_accessor.runtime.threads import thread_count
@@ -106,12 +106,7 @@ class VotingClassifier(Classifier, Model):
             members = list(members.items())
         if not isinstance(members, list | tuple) or not members:
             raise ValueError(f"estimators must be a line-up or a list of models, not {members!r}.")
-        named: dict[str, Any] = {}
-        for number, each in enumerate(members, 1):
-            name, member = each if isinstance(each, tuple) else (each, each)
-            name = name if isinstance(name, str) else type(member).__name__
-            named[f"{name} {number}" if name in named else name] = member
-        return named
+        return by_label(members)
 
     def _made(self, member: Any) -> Model:
         if isinstance(member, str):
