@@ -1,3 +1,4 @@
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -184,3 +185,17 @@ def test_columns_that_repeat_the_geometry_change_nothing(field):
     plain, model = (HybridRegressor().fit(f[:300], f["y"][:300]) for f in (frame, repeated))
     assert model.repeats_ == ["east", "lat"]
     np.testing.assert_array_equal(model.predict(repeated[300:]), plain.predict(frame[300:]))
+
+
+def test_classes_in_patches_are_not_copied_from_the_next_patch(field):
+    # Patches of 5 x 5 pixels with a gap of one, each with a class that only feature a hints at.
+    rng = np.random.default_rng(0)
+    patch, pixel = np.divmod(np.arange(64 * 25), 25)
+    east, north = 6 * (patch % 8) + pixel % 5, 6 * (patch // 8) + pixel // 5
+    label = rng.integers(2, size=64)[patch]
+    frame = field(len(patch)).drop(columns="y").assign(a=lambda f: f["a"] + 4 * label)
+    frame = frame.set_geometry(gpd.points_from_xy(east, north))
+    new = patch % 5 == 0
+    model = HybridClassifier().fit(frame[~new], label[~new])
+    assert model.top_.near_["plain trees"] > 0.3
+    assert model.score(frame[new], label[new]) > 0.94

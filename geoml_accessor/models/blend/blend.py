@@ -46,6 +46,8 @@ _FEW_ROWS = 300
 _PROMISING = 1.5
 # Place does not matter if it explains less than this share of what the features leave.
 _PLACELESS = 0.02
+_NEAR_PERFECT = 0.1
+_HEDGE = 0.7
 _FADE_SPAN = 1.5
 _REGION_ROWS = 3_000
 _REGIONS = 5
@@ -106,6 +108,8 @@ class Blend(Model):
         prior = dict.fromkeys(self.bases, _PRIOR_OF_A_BASE) | _PRIOR
         strength = _PRIOR_ROWS / len(table)
         self.near_ = blend_weights(estimates, observed, prior, strength, target.weight)
+        if far and target.n_classes:
+            self.near_ = _hedged(self.near_, far, estimates, observed)
         self.far_ = far or self.near_
         self.members_ = {k: m for k, m in members.items() if self.near_[k] or self.far_.get(k)}
         blended = np.sum([share * estimates[name] for name, share in self.near_.items()], axis=0)
@@ -239,6 +243,22 @@ class Blend(Model):
 def base_columns(name: str, count: int) -> list[str]:
     """Return the names under which a base learner's predictions reach the top model."""
     return [f"sml_{name}_{j}" for j in range(count)]
+
+
+def _hedged(
+    near: dict[str, float],
+    far: dict[str, float],
+    estimates: dict[str, np.ndarray],
+    observed: np.ndarray,
+) -> dict[str, float]:
+    """Move shares to the far members where classes are told almost without error.
+
+    Such classes come in patches, as the pixels of a field do. Inner folds then test only within a
+    patch, and neighbours that are always right there are confidently wrong in the next one.
+    """
+    best = min(np.square(observed - each).mean() for each in estimates.values())
+    moved = _HEDGE * max(1 - best / (_NEAR_PERFECT * observed.var(axis=0).mean()), 0)
+    return {name: float((1 - moved) * near[name] + moved * far.get(name, 0)) for name in near}
 
 
 def _remoteness(table: Table) -> np.ndarray:
