@@ -199,3 +199,10 @@ def test_classes_in_patches_are_not_copied_from_the_next_patch(field):
     model = HybridClassifier().fit(frame[~new], label[~new])
     assert model.top_.near_["plain trees"] > 0.3
     assert model.score(frame[new], label[new]) > 0.94
+
+
+def test_many_useless_features_do_not_spoil_a_small_sample(field):
+    frame = field(700).assign(y=lambda f: 2 * f["a"] - f["b"])
+    frame = frame.join(pd.DataFrame(np.random.default_rng(5).normal(size=(700, 150))))
+    frame["y"] += np.random.default_rng(6).normal(0, 0.5, 700)
+    assert rmse(HybridRegressor(), frame[:200], frame[200:]) < 0.6

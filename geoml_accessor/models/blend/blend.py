@@ -122,7 +122,10 @@ class Blend(Model):
         """Return inner folds: fewer for more rows, where each costs more and matters less."""
         own = table.select(feature.name for feature in table.features if not feature.sources)
         wanted = 5 if len(table) < 5_000 else 4 if len(table) < 60_000 else 2
-        folds = max(min(wanted, int(own.ranks().max()) + 1), 2)
+        if (folds := min(wanted, int(own.ranks().max()) + 1)) < 2:
+            raise ValueError(
+                "All rows have the same place and features, so nothing can be learned."
+            )
         return RandomFolds(folds, random_state=self.random_state).splits(own, target)
 
     def _trees(self, neighbours: bool, coordinates: bool, **settings: Any) -> TreeMember:
@@ -161,7 +164,7 @@ class Blend(Model):
             rounds=2_000,
             num_leaves=int(np.clip(len(table) ** 0.5 / 8, 8, 63)),
             min_data_in_leaf=5,
-            feature_fraction=min(1, 4 / len(table.features) ** 0.4),
+            feature_fraction=np.clip(4 / len(table.features) ** 0.4, 0.55, 1),
             bagging_fraction=0.6,
             bagging_freq=1,
         )

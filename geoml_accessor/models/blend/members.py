@@ -64,7 +64,7 @@ class TreeMember(Member):
         self.lean_ = _LEAN if self.neighbours and not target.n_classes else 0.0
         n, width = len(table), len(self.columns_) + 1
         # A tree needs several features at once to find that they interact.
-        share = 1.0 if width <= _NARROW else min(0.6, 2 / width**0.5)
+        share = 1.0 if width <= _NARROW else np.clip(2 / width**0.5, 0.22, 0.6)
         settings: dict[str, Any] = {
             "num_leaves": int(np.clip(n**0.5 / 3, 8, 63)),
             "min_data_in_leaf": int(np.clip(n // 100, 2, 15)),

@@ -7,12 +7,15 @@ from typing import Self
 import numpy as np
 
 from geoml_accessor.frame.encoding import Encoding
+from geoml_accessor.frame.schema import LOCATION
 from geoml_accessor.frame.table import Table
 from geoml_accessor.runtime.sampling import some_rows
 
 # Wider tables keep the features that say most about the target on their own.
 _MOST_COLUMNS = 400
 _MOST_BENT = 40
+_FEW_NUMBERS = 20
+_ROWS_PER_NUMBER = 15
 _EVIDENCE_STEPS = 6
 _POOLING = 20
 
@@ -56,6 +59,13 @@ class Basis:
         x = encoding.apply(table)
         spread = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
         relevance = np.abs((y - y.mean()) @ x) / spread
+        own = np.array([LOCATION not in each.sources for each in table.features], dtype=bool)
+        numbers = (encoding.levels < 0) & own[encoding.columns]
+        if numbers.sum() > max(_FEW_NUMBERS, n / _ROWS_PER_NUMBER):
+            # The trend would fit noise, and so tell the top model each training row's own target.
+            by_chance = np.sqrt(2 * np.log(numbers.sum()) * n) * y.std()
+            least = min(by_chance, np.sort(relevance[numbers])[-3])
+            spread[numbers & (relevance < least)] = np.inf
         kept = np.argsort(-relevance, kind="stable")[:_MOST_COLUMNS]
         kept = kept[np.isfinite(spread[kept])]
         x, numeric = x[:, kept], encoding.levels[kept] < 0
