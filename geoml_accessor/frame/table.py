@@ -64,6 +64,11 @@ class Table:
         return np.array([feature.kind == "category" for feature in self.features], dtype=bool)
 
     @property
+    def from_location(self) -> np.ndarray:
+        """Whether each column was made from the geometry."""
+        return np.array([LOCATION in feature.sources for feature in self.features], dtype=bool)
+
+    @property
     def located(self) -> np.ndarray:
         """Whether each row can be used: it has a location, or the table has none at all."""
         return np.ones(len(self), dtype=bool) if self.sites is None else self.sites.located

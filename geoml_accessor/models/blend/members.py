@@ -1,11 +1,11 @@
 """The members of the blend, and what each is shown."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from geoml_accessor.frame.schema import LOCATION
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.blend.network import FoldNetworks
@@ -56,8 +56,7 @@ class TreeMember(Member):
     def learn(
         self, table: Table, base: np.ndarray, target: Target, splits: list[Split]
     ) -> np.ndarray:
-        local = np.array([LOCATION in each.sources for each in table.features], dtype=bool)
-        self.columns_ = np.flatnonzero(self.neighbours | ~local)
+        self.columns_ = np.flatnonzero(self.neighbours | ~table.from_location)
         self.centre_ = table.sites.centre() if self.coordinates and table.sites else None
         # Starting from half the base prediction, trees neither rebuild it in steps nor inherit
         # all its noise.
@@ -166,7 +165,7 @@ class PlainNetwork(NetworkMember):
 
 def own_features(table: Table) -> Table:
     """Return the table without what was made from location."""
-    return table.select(each.name for each in table.features if LOCATION not in each.sources)
+    return table.select(compress(table.names, ~table.from_location))
 
 
 def part_due_to_place(table: Table, errors: np.ndarray) -> np.ndarray:

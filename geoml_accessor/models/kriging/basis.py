@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from geoml_accessor.frame.encoding import Encoding
-from geoml_accessor.frame.schema import LOCATION
 from geoml_accessor.frame.table import Table
 from geoml_accessor.runtime.sampling import some_rows
 
@@ -59,8 +58,7 @@ class Basis:
         x = encoding.apply(table)
         spread = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
         relevance = np.abs((y - y.mean()) @ x) / spread
-        own = np.array([LOCATION not in each.sources for each in table.features], dtype=bool)
-        numbers = (encoding.levels < 0) & own[encoding.columns]
+        numbers = (encoding.levels < 0) & ~table.from_location[encoding.columns]
         if numbers.sum() > max(_FEW_NUMBERS, n / _ROWS_PER_NUMBER):
             # The trend would fit noise, and so tell the top model each training row's own target.
             by_chance = np.sqrt(2 * np.log(numbers.sum()) * n) * y.std()
