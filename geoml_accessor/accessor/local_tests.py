@@ -3,16 +3,13 @@
 import math
 from collections.abc import Hashable
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import geopandas as gpd
 
 from geoml_accessor.accessor.topic import Topic
 from geoml_accessor.frame.columns import attach
 from geoml_accessor.runtime.checks import not_fitted
-
-if TYPE_CHECKING:
-    pass
 
 
 class LocalTests(Topic):
@@ -48,7 +45,8 @@ class LocalTests(Topic):
         correction
             ``"fdr"``, ``"bonferroni"`` or None.
         permutations
-            Conditional permutations for each row.
+            Conditional permutations for each row. The most extreme rows get more, where these are
+            too few for any p-value to pass the correction.
 
         Returns
         -------

@@ -5,10 +5,12 @@ the same draws, and each skips those that include itself. Rows with k equal weig
 one null distribution, which is sorted once and searched: O(Pk + n log P) in place of O(nPk).
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
-from geoml_accessor.autocorrelation.significance import check_permutations
+from geoml_accessor.autocorrelation.significance import adjust, check_permutations
 from geoml_accessor.frame.order import resolution
 from geoml_accessor.runtime.progress import progress
 from geoml_accessor.runtime.threads import chunks
@@ -18,40 +20,95 @@ _UNEQUAL_BLOCK = 1_000
 # Under unequal weights a row stops drawing once each tail holds this many draws (Besag and
 # Clifford 1991): its p-value is then known to a tenth of itself.
 _SETTLED = 100
+# A row with fewer draws than this in a tail is near the floor of the p-values.
+_NEAR_FLOOR = 3
+# Further draws end once they have taken this many values, which takes some seconds.
+_MOST_CELLS = 200_000_000
 
 
 def lag_p_values(
-    values: np.ndarray, matrix: sparse.csr_array, order: np.ndarray, permutations: int, seed: int
+    values: np.ndarray,
+    matrix: sparse.csr_array,
+    order: np.ndarray,
+    permutations: int,
+    seed: int,
+    alpha: float = 0.05,
+    correction: str | None = None,
 ) -> np.ndarray:
     """Return the two-sided p-value of each row's spatial lag. Ties count in both tails.
 
     ``matrix`` is row-standardised with no empty row. Draws number the rows by ``order``.
+
+    P draws give no p-value under 2 / (P + 1), and a correction may ask for ``alpha / n``. So rows
+    near that floor double their draws for as long as it may be all that keeps one from passing.
     """
     check_permutations(permutations, at_least=1)
-    rng = np.random.default_rng(seed)
     n, counts = len(values), np.diff(matrix.indptr)
-    lag, slack = matrix @ values, 1e3 * resolution(values)
-    tails = np.zeros((3, n), dtype=np.int64)  # draws at or below the lag, at or above, and in all
-    if np.allclose(matrix.data, np.repeat(1 / counts, counts), rtol=1e-9, atol=0):
-        width, by_lag = int(counts.max()), np.argsort(lag)
-        if counts.min() < width:
-            by_lag = by_lag[np.argsort(counts[by_lag], kind="stable")]
-        alike = np.split(by_lag, np.flatnonzero(np.diff(counts[by_lag])) + 1)
-        for block in chunks(permutations, _CELLS_PER_BLOCK // width):
-            draws = order[_draw_distinct(rng, n, width, block.stop - block.start)]
-            tails += _count_equal(values, lag, counts, alike, draws, slack)
-        return two_sided(*tails)
+    equal = np.allclose(matrix.data, np.repeat(1 / counts, counts), rtol=1e-9, atol=0)
+    draw = partial(_draw_equal if equal else _draw_unequal, values, matrix, order)
+    rng, drawn = np.random.default_rng(seed), permutations
+    tails = draw(rng, np.arange(n), drawn)
+    while correction in ("fdr", "bonferroni"):
+        p, rows = two_sided(*tails), np.flatnonzero(tails[:2].min(axis=0) < _NEAR_FLOOR)
+        if not len(rows) or drawn * int(counts[rows].max()) >= _MOST_CELLS:
+            break
+        # They must pass with a full tail, or the draws would stop on a lucky count.
+        p[rows] = 2 * _NEAR_FLOOR / (tails[2, rows] + 1)
+        if adjust(p, correction)[rows].max() <= alpha:
+            break
+        tails += draw(rng, rows, drawn)
+        drawn *= 2
+    return two_sided(*tails)
 
+
+def _draw_equal(
+    values: np.ndarray,
+    matrix: sparse.csr_array,
+    order: np.ndarray,
+    rng: np.random.Generator,
+    rows: np.ndarray,
+    permutations: int,
+) -> np.ndarray:
+    """Return ``(3, n)`` counts of the draws at or below the lag, at or above it, and in all.
+
+    Only ``rows`` draw.
+    """
+    n, lag, slack = len(values), matrix @ values, 1e3 * resolution(values)
+    counts, tails = np.zeros(n, dtype=matrix.indptr.dtype), np.zeros((3, n), dtype=np.int64)
+    counts[rows] = np.diff(matrix.indptr)[rows]
+    width, by_lag = int(counts.max()), rows[np.argsort(lag[rows])]
+    if counts.min() < width:
+        by_lag = by_lag[np.argsort(counts[by_lag], kind="stable")]
+    alike = np.split(by_lag, np.flatnonzero(np.diff(counts[by_lag])) + 1)
+    for block in chunks(permutations, _CELLS_PER_BLOCK // width):
+        draws = order[_draw_distinct(rng, n, width, block.stop - block.start)]
+        tails += _count_equal(values, lag, counts, alike, draws, slack)
+    return tails * (counts > 0)
+
+
+def _draw_unequal(
+    values: np.ndarray,
+    matrix: sparse.csr_array,
+    order: np.ndarray,
+    rng: np.random.Generator,
+    rows: np.ndarray,
+    permutations: int,
+) -> np.ndarray:
+    """Return the same counts as :func:`_draw_equal`, under any weights."""
     from geoml_accessor.autocorrelation.conditional_weighted import count_unequal, heaviest_first
 
-    weights, active = heaviest_first(matrix), np.arange(n)
-    for block in progress(chunks(permutations, _UNEQUAL_BLOCK), "Permutations"):
-        draws = order[_draw_distinct(rng, n, counts[active].max(), block.stop - block.start)]
-        tails[:, active] += count_unequal(values, lag, weights, active, draws, slack)
-        active = active[tails[:2, active].min(axis=0) < _SETTLED]
-        if not len(active):
+    n, lag, slack = len(values), matrix @ values, 1e3 * resolution(values)
+    counts, tails = np.diff(matrix.indptr), np.zeros((3, n), dtype=np.int64)
+    weights = heaviest_first(matrix, rows)
+    # The few rows that draw further take larger blocks, since each block has a cost of O(n).
+    size = max(_UNEQUAL_BLOCK, _CELLS_PER_BLOCK // counts[rows].sum() if len(rows) < n else 0)
+    for block in progress(chunks(permutations, size), "Permutations"):
+        draws = order[_draw_distinct(rng, n, counts[rows].max(), block.stop - block.start)]
+        tails[:, rows] += count_unequal(values, lag, weights, rows, draws, slack)
+        rows = rows[tails[:2, rows].min(axis=0) < _SETTLED]
+        if not len(rows):
             break
-    return two_sided(*tails)
+    return tails
 
 
 def two_sided(below: np.ndarray, above: np.ndarray, draws: np.ndarray | int) -> np.ndarray:

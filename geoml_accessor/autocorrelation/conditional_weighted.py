@@ -7,12 +7,16 @@ from geoml_accessor.runtime.compiler import compiled
 from geoml_accessor.runtime.threads import chunks, in_threads
 
 
-def heaviest_first(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Sort each row's weights, so that a test does not depend on how neighbours are numbered."""
-    counts = np.diff(matrix.indptr)
-    ranked = matrix.data[np.lexsort((-matrix.data, np.repeat(np.arange(len(counts)), counts)))]
-    slots = np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], counts)
-    return sparse.csr_array((ranked, slots, matrix.indptr))
+def heaviest_first(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
+    """Sort the weights of ``rows``, so that a test does not depend on how neighbours are numbered.
+
+    ``rows`` ascend, and all other rows are left empty.
+    """
+    some, counts = matrix[rows], np.zeros(matrix.shape[0], dtype=np.int64)
+    sizes = counts[rows] = np.diff(some.indptr)
+    ranked = some.data[np.lexsort((-some.data, np.repeat(rows, sizes)))]
+    slots = np.arange(some.nnz) - np.repeat(some.indptr[:-1], sizes)
+    return sparse.csr_array((ranked, slots, np.append(0, np.cumsum(counts))))
 
 
 def count_unequal(

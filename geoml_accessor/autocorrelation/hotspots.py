@@ -42,7 +42,7 @@ def hotspot_columns(
     check_level(alpha, correction)
     z = gi_star(sample.z, sample.matrix)
     order = sample.neighbours.canonical_order(sample.values, z)
-    p = lag_p_values(sample.z, sample.matrix, order, permutations, random_state)
+    p = lag_p_values(sample.z, sample.matrix, order, permutations, random_state, alpha, correction)
     adjusted = adjust(p, correction)
     # The test is of the neighbours, so a peak among significantly low values is no hot spot.
     found = (adjusted <= alpha) & (z * (sample.matrix @ sample.z) > 0)

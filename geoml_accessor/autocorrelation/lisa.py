@@ -30,7 +30,7 @@ def lisa_columns(
     z, around = sample.z, against or sample
     lag = sample.matrix @ around.z
     order = sample.neighbours.canonical_order(sample.values, around.values, lag)
-    p = lag_p_values(around.z, sample.matrix, order, permutations, random_state)
+    p = lag_p_values(around.z, sample.matrix, order, permutations, random_state, alpha, correction)
     p[np.abs(z) <= _AT_MEAN] = 1  # Local I is then 0 whoever the neighbours are.
     adjusted = adjust(p, correction)
     high, high_lag = z > _AT_MEAN, lag > _AT_MEAN

@@ -66,13 +66,29 @@ def moran_verdict(moran: Moran) -> str:
     subject = "errors" if of_errors else "values"
     if of_errors and _SMALL < moran.I < 0:
         return _SMALL_NEGATIVE
-    if (moran.p_sim if moran.permutations else moran.p_value) > 0.05:
+    if not _rejects(moran):
         return f"There is no sign that neighbours have like {subject}."
     strength = "slightly" if abs(moran.I) < 0.1 else "clearly" if abs(moran.I) < 0.4 else "strongly"
     if moran.z < 0:
         return f"Neighbours' {subject} are {strength} less alike than chance would make them."
     missed = ", so the model has left some spatial pattern unexplained" if of_errors else ""
     return f"Neighbours' {subject} are {strength} more alike than chance would make them{missed}."
+
+
+def finds_pattern(moran: Moran) -> bool:
+    """Return whether either global test finds pattern: Moran's, or that of the pattern left."""
+    left = moran.remaining
+    return bool((moran.z > 0 and _rejects(moran)) or (left and left.p_value <= 0.05))
+
+
+def no_clusters_is_good(frame: gpd.GeoDataFrame) -> bool:
+    """Return whether the LISA is of a model's errors, in which no global test finds pattern."""
+    moran = stored_moran(frame)
+    return bool(moran and moran.column in ("sml_resid", "sml_sresid") and not finds_pattern(moran))
+
+
+def _rejects(moran: Moran) -> bool:
+    return not (moran.p_sim if moran.permutations else moran.p_value) > 0.05
 
 
 def remaining_verdict(left: RemainingPattern) -> str:

@@ -18,6 +18,7 @@ from geoml_accessor.autocorrelation.palette import LISA_CLASSES
 from geoml_accessor.display.maps.content import Content
 from geoml_accessor.display.maps.outlines import for_page, for_screen
 from geoml_accessor.display.maps.quantities import quantity_legend
+from geoml_accessor.display.sections import autocorrelation
 
 
 def legend(name, values, **options):
@@ -287,10 +288,23 @@ def test_only_errors_without_pattern_are_good_news(g5):
 
     noise = np.random.default_rng(1).normal(size=25)
     assert read("v", noise) == ("v", "The LISA found no significant clusters.")
+    assert read("v", g5["v"])[1].endswith("but the global test finds some pattern.")
     assert "good news" in read("sml_resid", noise)[1]
     assert "some pattern left" in read("sml_resid", g5["v"])[1]
     found = Content.read(g5.assign(sml_lisa="HH", sml_resid=noise), "sml_lisa")
     assert (found.opening, found.finding) == (0, "")
+
+
+def test_the_report_calls_no_clusters_good_news_only_for_errors_without_pattern(g5):
+    def is_good(name, values):
+        tested = g5.assign(**{name: values}).sml.lisa(name, weights="rook", alpha=1e-6)
+        blocks = autocorrelation.sections(tested)[0].blocks
+        return any("good news" in block for block in blocks if isinstance(block, str))
+
+    noise = np.random.default_rng(1).normal(size=25)
+    assert is_good("sml_resid", noise)
+    assert not is_good("sml_resid", g5["v"])
+    assert not is_good("v", noise)
 
 
 def test_a_continuous_bar_puts_values_at_their_ticks():

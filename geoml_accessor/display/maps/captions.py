@@ -7,7 +7,13 @@ import numpy as np
 
 from geoml_accessor.autocorrelation.record import stored_moran
 from geoml_accessor.display.maps.titles import fold_schemes, short_title
-from geoml_accessor.display.statements import local_test_sentence, moran_sentence, moran_verdict
+from geoml_accessor.display.statements import (
+    finds_pattern,
+    local_test_sentence,
+    moran_sentence,
+    moran_verdict,
+    no_clusters_is_good,
+)
 from geoml_accessor.display.wording import number
 from geoml_accessor.frame.cells import as_numbers
 from geoml_accessor.frame.state import State
@@ -87,11 +93,10 @@ def period_captions(
 def no_clusters(frame: gpd.GeoDataFrame) -> str:
     """Say what it means that a LISA has found nothing."""
     record, moran = State.of(frame).moran, stored_moran(frame)
-    if record is None or record.column not in ("sml_resid", "sml_sresid"):
-        return "The LISA found no significant clusters."
-    if moran is None:
-        return "The LISA found no clusters of errors."
-    left = moran.remaining
-    if left.p_value <= 0.05 if left else moran.z > 0 and moran.p_value <= 0.05:
-        return "The LISA found no clusters of errors, but the global test finds some pattern left."
-    return "The LISA found no clusters of errors. That is good news: no area stands out as wrong."
+    of_errors = record is not None and record.column in ("sml_resid", "sml_sresid")
+    none = f"The LISA found no {'clusters of errors' if of_errors else 'significant clusters'}"
+    if no_clusters_is_good(frame):
+        return f"{none}. That is good news: no area stands out as wrong."
+    if moran and finds_pattern(moran):
+        return f"{none}, but the global test finds some pattern{' left' * of_errors}."
+    return f"{none}."

@@ -11,7 +11,12 @@ from geoml_accessor.autocorrelation.outdated import TESTED_VALUE
 from geoml_accessor.autocorrelation.palette import LISA_CLASSES
 from geoml_accessor.autocorrelation.record import attach_lisa, stored_moran
 from geoml_accessor.display.sections.section import Block, Section, map_block
-from geoml_accessor.display.statements import local_test_sentence, moran_sentence, moran_verdict
+from geoml_accessor.display.statements import (
+    local_test_sentence,
+    moran_sentence,
+    moran_verdict,
+    no_clusters_is_good,
+)
 from geoml_accessor.frame.cells import as_numbers
 from geoml_accessor.frame.names import label_of
 from geoml_accessor.frame.state import State
@@ -49,9 +54,7 @@ def _with_defaults(frame: gpd.GeoDataFrame) -> list[Block]:
 def _blocks(frame: gpd.GeoDataFrame) -> list[Block]:
     moran = stored_moran(frame)
     blocks: list[Block] = [moran_sentence(frame), moran_verdict(moran) if moran else ""]
-    record = State.of(frame).moran
-    of_errors = record is not None and record.column in ("sml_resid", "sml_sresid")
-    good = " For a model's errors, few or no clusters is good news." * of_errors
+    good = " For a model's errors, few or no clusters is good news." * no_clusters_is_good(frame)
     blocks += [local_test_sentence(frame), _COUNTS + good, _counts(frame)]
     if moran:
         blocks += [lambda: [_SCATTER, _scatter(frame, moran)], lambda: _correlogram(frame, moran)]
