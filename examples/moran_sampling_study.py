@@ -4,11 +4,12 @@ Random forests are trained on samples of simulated landscapes. Their residuals a
 the whole map, and on test samples of several sizes and designs.
 
     python examples/moran_sampling_study.py           # 12 repeats, small forests: under a minute
-    python examples/moran_sampling_study.py --full    # 100 repeats, 2,400 tuned forests: hours
+    python examples/moran_sampling_study.py --full    # 100 repeats, 2,400 tuned forests: 35 minutes
 """
 
 import argparse
 from itertools import product
+from operator import itemgetter
 from pathlib import Path
 
 import geopandas as gpd
@@ -16,7 +17,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
-from sklearn.ensemble import RandomForestRegressor
+from study_forest import grow_forest
 from tqdm import tqdm
 
 from geoml_accessor import sml
@@ -30,20 +31,17 @@ FEATURES = [f"x{i}" for i in range(1, 7)]
 MODEL_SETTING = ["range", "training size", "training design"]
 
 
-def train(sample: gpd.GeoDataFrame, full: bool, seed: int) -> RandomForestRegressor:
-    """Train a forest. The full study picks the features per split by out-of-bag error."""
+def predict_map(sample: gpd.GeoDataFrame, cells: np.ndarray, full: bool, seed: int) -> np.ndarray:
+    """Train a forest and predict. The full study picks the features per split out of bag."""
     trees, candidates = (500, range(2, 7)) if full else (60, [3])
-    forests = [
-        RandomForestRegressor(trees, max_features=m, oob_score=full, random_state=seed)
-        for m in candidates
-    ]
-    fitted = [forest.fit(sample[FEATURES], sample["y"]) for forest in forests]
-    return max(fitted, key=lambda forest: forest.oob_score_) if full else fitted[0]
+    x, y = sample[FEATURES].to_numpy(), sample["y"].to_numpy()
+    forest, _ = min((grow_forest(x, y, trees, m, seed) for m in candidates), key=itemgetter(1))
+    return forest(cells)[:, 0]
 
 
-def measure(cells: gpd.GeoDataFrame) -> dict[str, float]:
+def measure(cells: gpd.GeoDataFrame, weights: object = None) -> dict[str, float]:
     """Return the residuals' RMSE, and their Moran's I among 8 neighbours."""
-    moran = sml(cells).moran("residual", k=8, permutations=0)
+    moran = sml(cells).moran("residual", k=8, weights=weights, permutations=0)
     rmse = float(np.sqrt((cells["residual"] ** 2).mean()))
     return {"rmse": rmse, "I": moran.I, "spacing": moran.median_distance}
 
@@ -57,12 +55,12 @@ def one_landscape(reach: int, repeat: int, full: bool) -> list[dict[str, object]
         seed = rng.integers(2**31)
         return sample_landscape(cells, n, n_clusters=DESIGNS[design], radius=10, random_state=seed)
 
-    rows = []
+    rows, cells, graph = [], land[FEATURES].to_numpy(), sml(land).weights(k=8)
     for setting in product([reach], SIZES if full else [500], DESIGNS):
         sample = draw(land, *setting[1:])
-        land["residual"] = land["y"] - train(sample, full, repeat).predict(land[FEATURES])
+        land["residual"] = land["y"] - predict_map(sample, cells, full, repeat)
         model = dict(zip(MODEL_SETTING, setting, strict=True)) | {"repeat": repeat}
-        model |= {f"map {name}": value for name, value in measure(land).items()}
+        model |= {f"map {name}": value for name, value in measure(land, graph).items()}
         unseen = land.drop(sample.index)
         for size, design in product(SIZES, DESIGNS):
             rows.append(
