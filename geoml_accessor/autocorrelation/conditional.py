@@ -5,9 +5,11 @@ the same draws, and each skips those that include itself. Rows with k equal weig
 one null distribution, which is sorted once and searched: O(Pk + n log P) in place of O(nPk).
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
 from geoml_accessor.autocorrelation.significance import adjust, check_permutations
@@ -23,7 +25,12 @@ _SETTLED = 100
 # A row with fewer draws than this in a tail is near the floor of the p-values.
 _NEAR_FLOOR = 3
 # Further draws end once they have taken this many values, which takes some seconds.
-_MOST_CELLS = 200_000_000
+_MOST_CELLS = 300_000_000
+# Under unequal weights, this many rows take as long to weigh a value as it takes to draw it.
+_ROWS_PER_DRAW = 100
+
+Sampler = Callable[[int, int], np.ndarray]
+"""Returns ``(width, size)`` rows, with none repeated within a column."""
 
 
 def lag_p_values(
@@ -45,18 +52,19 @@ def lag_p_values(
     check_permutations(permutations, at_least=1)
     n, counts = len(values), np.diff(matrix.indptr)
     equal = np.allclose(matrix.data, np.repeat(1 / counts, counts), rtol=1e-9, atol=0)
-    draw = partial(_draw_equal if equal else _draw_unequal, values, matrix, order)
+    draw = partial(_draw_equal if equal else _draw_unequal, values, matrix)
     rng, drawn = np.random.default_rng(seed), permutations
-    tails = draw(rng, np.arange(n), drawn)
+    tails = draw(lambda *shape: order[_draw_distinct(rng, n, *shape)], np.arange(n), drawn)
     while correction in ("fdr", "bonferroni"):
         p, rows = two_sided(*tails), np.flatnonzero(tails[:2].min(axis=0) < _NEAR_FLOOR)
-        if not len(rows) or drawn * int(counts[rows].max()) >= _MOST_CELLS:
+        cost = 1 if equal else 1 + len(rows) / _ROWS_PER_DRAW
+        if not len(rows) or drawn * cost * int(counts[rows].max()) >= _MOST_CELLS:
             break
         # They must pass with a full tail, or the draws would stop on a lucky count.
         p[rows] = 2 * _NEAR_FLOOR / (tails[2, rows] + 1)
         if adjust(p, correction)[rows].max() <= alpha:
             break
-        tails += draw(rng, rows, drawn)
+        tails += draw(partial(_draw_rotated, rng, order), rows, drawn)
         drawn *= 2
     return two_sided(*tails)
 
@@ -64,8 +72,7 @@ def lag_p_values(
 def _draw_equal(
     values: np.ndarray,
     matrix: sparse.csr_array,
-    order: np.ndarray,
-    rng: np.random.Generator,
+    sample: Sampler,
     rows: np.ndarray,
     permutations: int,
 ) -> np.ndarray:
@@ -81,7 +88,7 @@ def _draw_equal(
         by_lag = by_lag[np.argsort(counts[by_lag], kind="stable")]
     alike = np.split(by_lag, np.flatnonzero(np.diff(counts[by_lag])) + 1)
     for block in chunks(permutations, _CELLS_PER_BLOCK // width):
-        draws = order[_draw_distinct(rng, n, width, block.stop - block.start)]
+        draws = sample(width, block.stop - block.start)
         tails += _count_equal(values, lag, counts, alike, draws, slack)
     return tails * (counts > 0)
 
@@ -89,8 +96,7 @@ def _draw_equal(
 def _draw_unequal(
     values: np.ndarray,
     matrix: sparse.csr_array,
-    order: np.ndarray,
-    rng: np.random.Generator,
+    sample: Sampler,
     rows: np.ndarray,
     permutations: int,
 ) -> np.ndarray:
@@ -103,7 +109,7 @@ def _draw_unequal(
     # The few rows that draw further take larger blocks, since each block has a cost of O(n).
     size = max(_UNEQUAL_BLOCK, _CELLS_PER_BLOCK // counts[rows].sum() if len(rows) < n else 0)
     for block in progress(chunks(permutations, size), "Permutations"):
-        draws = order[_draw_distinct(rng, n, counts[rows].max(), block.stop - block.start)]
+        draws = sample(counts[rows].max(), block.stop - block.start)
         tails[:, rows] += count_unequal(values, lag, weights, rows, draws, slack)
         rows = rows[tails[:2, rows].min(axis=0) < _SETTLED]
         if not len(rows):
@@ -130,6 +136,16 @@ def _draw_distinct(rng: np.random.Generator, n: int, width: int, size: int) -> n
     return np.ascontiguousarray(draws.reshape(-1, width)[:size].T)
 
 
+def _draw_rotated(rng: np.random.Generator, rows: np.ndarray, width: int, size: int) -> np.ndarray:
+    """Return ``(width, size)`` of the rows, where each line holds rotations of one shuffle.
+
+    A column is as random as a draw of its own, and millions of them take little more than a copy.
+    """
+    n = len(rows)
+    rotations = sliding_window_view(np.tile(rng.permutation(rows), 2), min(n, size))
+    return rotations[_draw_distinct(rng, n, width, -(-size // n))].reshape(width, -1)[:, :size]
+
+
 def _count_equal(
     values: np.ndarray,
     lag: np.ndarray,
@@ -152,7 +168,7 @@ def _count_equal(
     if counts.min() == width:
         holders, gap = draws.ravel(), (means[-1] - lag[draws]).ravel()
     else:
-        slots, draw = np.nonzero(np.arange(width)[:, None] < counts[draws])
+        slots, draw = np.divmod(np.flatnonzero(np.arange(width)[:, None] < counts[draws]), size)
         holders = draws[slots, draw]
         gap = means[counts[holders] - 1, draw] - lag[holders]
     side = (gap >= -slack).view(np.int8) + (gap > slack)
