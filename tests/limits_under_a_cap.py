@@ -54,7 +54,9 @@ JOBS = {
     "redcap": lambda: cluster(50_001, "redcap", "a", linkage="complete"),
     "hdbscan": lambda: cluster(100_001, "hdbscan", list("abcdefg")),
     "optics": lambda: cluster(100_001, "optics"),
-    "dbscan": lambda: cluster(45_000, "dbscan", radius=200_000),
+    "st_dbscan": lambda: (
+        found := cluster(45_000, "st_dbscan", time="a", radius=200_000, window=99)
+    ).sml.predict(found),
     "labels": lambda: (
         large[:999].assign(use=[f"u{i % 101}" for i in range(999)]).sml.cluster("kmeans", "use")
     ),

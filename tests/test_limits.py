@@ -21,7 +21,7 @@ LIMITS = {
     "redcap": (50_000, 'linkage="ward"'),
     "hdbscan": (100_000, '"dbscan"'),
     "optics": (100_000, '"dbscan"'),
-    "dbscan": (2_000_000_000, "smaller radius"),
+    "st_dbscan": (2_000_000_000, "smaller radius"),
     "labels": (100, "Group them"),
     "scan": (900_000_000, "radius="),
     "kriging": (15_000, "k=30"),

@@ -1,6 +1,6 @@
 """DBSCAN (Ester et al. 1996) and ST-DBSCAN (Birant and Kut 2007), in bounded memory.
 
-Rows at one place count as one heavy point, and close pairs are listed a part at a time.
+Rows at one place count as one heavy point.
 """
 
 from collections.abc import Hashable, Iterable, Iterator
@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
+from geoml_accessor.clustering.flood_fill import core_clusters
 from geoml_accessor.clustering.partition import Partition
 from geoml_accessor.clustering.rows import ClusterRows, check_radius
 from geoml_accessor.clustering.rules import ClusterRule
@@ -99,25 +98,23 @@ class DensityReach:
         return np.column_stack([rows.points, rows.table.values[:, 0] * (self.norm / self.window)])
 
     def pairs(self, points: np.ndarray, tree: cKDTree) -> Iterator[tuple[Any, ...]]:
-        """Yield blocks of ``points``, with each close pair's row, place in ``tree`` and norm."""
-        outer = self.norm if self.window is None else self.norm * np.sqrt(2) * (1 + 1e-9)
+        """Yield by blocks the row, place in ``tree`` and norm of each pair within a cylinder."""
+        outer = self.norm * np.sqrt(2) * (1 + 1e-9)
         probes = points[:: max(len(points) // _PROBES, 1)]
         counts = tree.query_ball_point(probes, outer, self.p, return_length=True)
         remedy = (
             f"This radius gives a row about {counts.mean():,.0f} neighbours. Use a smaller radius, "
             'or "kmeans", which scales.'
         )
-        check_limit("DBSCAN", counts.mean() * len(points), MOST_PAIRS, "pairs", remedy)
+        check_limit("ST-DBSCAN", counts.mean() * len(points), MOST_PAIRS, "pairs", remedy)
         for part in chunks(len(points), _PAIRS_PER_BLOCK // max(int(counts.max()), 1)):
             own = cKDTree(points[part], balanced_tree=False)
             found = own.sparse_distance_matrix(tree, outer, self.p, output_type="ndarray")
             row, place, norm = found["i"] + part.start, found["j"], found["v"]
-            if self.window is not None:
-                apart = points[row] - tree.data[place]
-                across = np.linalg.norm(apart[:, :-1], axis=1)
-                close = np.maximum(across, np.abs(apart[:, -1])) <= self.norm
-                row, place, norm = row[close], place[close], norm[close]
-            yield part, row, place, norm
+            apart = points[row] - tree.data[place]
+            across = np.linalg.norm(apart[:, :-1], axis=1)
+            close = np.maximum(across, np.abs(apart[:, -1])) <= self.norm
+            yield row[close], place[close], norm[close]
 
 
 @block
@@ -139,7 +136,7 @@ class NearestCore(ClusterRule):
             bound = np.nextafter(self.reach.norm, np.inf)
             found = self._tree.query(points, p=self.reach.p, distance_upper_bound=bound)[1]
             return np.append(self.labels, -1)[found]
-        for _, row, core, norm in self.reach.pairs(points, self._tree):
+        for row, core, norm in self.reach.pairs(points, self._tree):
             order = np.lexsort((core, norm, row))
             best = order[np.diff(row[order], prepend=-1) > 0]
             labels[row[best]] = self.labels[core[best]]
@@ -157,18 +154,9 @@ def _grow(
     first, place = distinct_places(points)
     compact = cKDTree(points[first], balanced_tree=False).indices
     points, place = points[first[compact]], np.argsort(compact)[place]
-    n, weight = len(points), np.bincount(place)
-    core, group = np.zeros(n, dtype=bool), np.arange(n)
-    for part, row, other, _ in reach.pairs(points, cKDTree(points, balanced_tree=False)):
-        size = part.stop - part.start
-        core[part] = np.bincount(row - part.start, weight[other], size) >= min_samples
-        # A pair is joined in the block of its later row, when both are known to be core or not.
-        joined = (other < row) & core[row] & core[other]
-        ends = group[row[joined]], group[other[joined]]
-        links = sparse.coo_array((np.ones(joined.sum(), dtype=bool), ends), (n, n))
-        group = connected_components(links, directed=False)[1][group]
-    rule = NearestCore(reach, points[core], np.unique(group[core], return_inverse=True)[1])
-    labels = np.empty(n, dtype=np.intp)
+    shape = reach.norm, reach.p, reach.window is not None
+    core, clusters = core_clusters(points, np.bincount(place), min_samples, *shape)
+    rule, labels = NearestCore(reach, points[core], clusters), np.empty(len(core), dtype=np.intp)
     labels[core], labels[~core] = rule.labels, rule.nearest(points[~core])
     return Partition(labels[place], rule, {**details, "min_samples": min_samples})
 

@@ -7,10 +7,10 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 
+from geoml_accessor.clustering.assigner import Clustering
 from geoml_accessor.clustering.cluster_count import CRITERIA, choose_count
 from geoml_accessor.clustering.hierarchy import crown
 from geoml_accessor.clustering.methods import METHODS, ClusterMethod, load_method
-from geoml_accessor.clustering.model import Clusterer
 from geoml_accessor.clustering.partition import Divider, Partition
 from geoml_accessor.clustering.profile import describe
 from geoml_accessor.clustering.record import attach_clusters
@@ -79,11 +79,11 @@ def cluster_frame(
         check_count("max_clusters", max_clusters, 2)
         partition, summary["candidates"] = _choose(rows, prepare, method, criterion, max_clusters)
 
-    model = Clusterer(name, missing).adopt(rows, partition, _by_size(rows, partition))
-    added = model.predictor_.columns(rows, partition.labels)
+    found = Clustering.of(name, missing, rows, partition, _by_size(rows, partition))
+    added = found.assigner.columns(rows, partition.labels)
     if strays.any():
         summary["n_strays"] = int(strays.sum())
-        for column, values in model.predictor_(frame, table, strays).items():
+        for column, values in found.assigner(frame, table, strays).items():
             added[column][strays] = values[strays]
     for column, values in partition.columns.items():
         gap = False if values.dtype == bool else np.nan
@@ -92,7 +92,7 @@ def cluster_frame(
     summary |= {"details": partition.details, **describe(rows, labels)}
     if partition.merges is not None:
         summary["tree"] = crown(partition.merges, labels)
-    return attach_clusters(frame, table, int(usable.sum()), model, added, summary)
+    return attach_clusters(frame, table, int(usable.sum()), found, added, summary)
 
 
 def _choose(

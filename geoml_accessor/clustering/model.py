@@ -5,46 +5,13 @@ from typing import Any, Self
 import geopandas as gpd
 import numpy as np
 
-from geoml_accessor.clustering.partition import Partition
-from geoml_accessor.clustering.rows import ClusterRows, usable_rows
-from geoml_accessor.clustering.rules import ClusterRule, MembershipRule
-from geoml_accessor.clustering.space import ClusterSpace
-from geoml_accessor.frame.columns import attach, spread
+from geoml_accessor.clustering.assigner import CLUSTER_COLUMNS
+from geoml_accessor.clustering.rows import usable_rows
+from geoml_accessor.frame.columns import attach
 from geoml_accessor.frame.state import State
-from geoml_accessor.frame.table import Table
 from geoml_accessor.models.base import Model
 from geoml_accessor.models.inputs import read_new
-from geoml_accessor.runtime.records import block, parameters
-
-CLUSTER_COLUMNS = r"sml_(clust|m_\d+|entr|medoid|stable|scan_p|rr)"
-
-
-@block
-class ClusterAssigner:
-    """Assigns rows to clusters by a rule. ``numbers`` holds the final number of each of its own."""
-
-    space: ClusterSpace
-    rule: ClusterRule
-    numbers: np.ndarray
-
-    def columns(self, rows: ClusterRows, labels: np.ndarray) -> dict[str, np.ndarray]:
-        """Return the frame's columns, given the rule's labels for its usable rows."""
-        n = len(rows.frame)
-        numbered = np.append(self.numbers, -1)[labels]
-        columns = {"sml_clust": spread(numbered, rows.positions, n, -1)}
-        if isinstance(self.rule, MembershipRule):
-            from geoml_accessor.clustering.soft import membership_columns
-
-            memberships = self.rule.memberships(rows.points)[:, np.argsort(self.numbers)]
-            columns |= membership_columns(spread(memberships, rows.positions, n))
-        return columns
-
-    def __call__(self, frame: Any, table: Table, chosen: np.ndarray) -> dict[str, np.ndarray]:
-        """Return the frame's cluster columns, with the rule applied to the ``chosen`` rows."""
-        positions = np.flatnonzero(chosen)
-        table = table[positions]
-        rows = ClusterRows(frame, positions, table, self.space, self.space.place(table))
-        return self.columns(rows, self.rule.assign(rows) if len(rows) else positions)
+from geoml_accessor.runtime.records import parameters
 
 
 @parameters
@@ -79,15 +46,6 @@ class Clusterer(Model):
     @property
     def label(self) -> str:
         return self.method
-
-    def adopt(self, rows: ClusterRows, partition: Partition, numbers: np.ndarray) -> Self:
-        """Keep a partition's rule. ``numbers`` holds the final number of each of its clusters."""
-        table, space = rows.table, rows.space
-        if not partition.rule.needs_values:
-            space = ClusterSpace.learn(table := table.select([]))
-        self.layout_, self.n_clusters_, self.details_ = table.layout, len(numbers), {}
-        self.predictor_ = ClusterAssigner(space, partition.rule, numbers)
-        return self
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Refuse: a clustering is made by the accessor."""

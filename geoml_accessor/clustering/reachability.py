@@ -4,15 +4,14 @@ The mutual reachability of two points is the largest of their distance and their
 distances. The compiled loops compare norms raised to the power p, which spares them the roots.
 """
 
-import numba
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from geoml_accessor.clustering.boxes import LEAF, by_box, plus
 from geoml_accessor.models.local.tiles import tile_order
 from geoml_accessor.runtime.compiler import compiled
 
-_LEAF = 16
 # Stands for a length of 0, which a sparse array would read as no link.
 _TOUCHING = 1e-300
 
@@ -22,11 +21,11 @@ def spanning_links(points: np.ndarray, core: np.ndarray, p: float) -> sparse.csr
     n, order = len(points), tile_order(points)
     points, core = points[order], core[order]
     floor = core ** (1 if p == np.inf else p)
-    boxes = _by_box(np.minimum, points), _by_box(np.maximum, points), _by_box(np.minimum, floor)
+    boxes = by_box(np.minimum, points), by_box(np.maximum, points), by_box(np.minimum, floor)
 
     at_least, part, count, rounds = floor.copy(), np.arange(n), n, []
     while count > 1:
-        lowest, highest = _by_box(np.minimum, part), _by_box(np.maximum, part)
+        lowest, highest = by_box(np.minimum, part), by_box(np.maximum, part)
         sole_part = np.where(lowest == highest, lowest, -1)
         ends = _shortest_exits(points, floor, *boxes, sole_part, part, count, at_least, float(p))
         merged = sparse.coo_array((np.ones(count), part[ends]), (count, count))
@@ -39,23 +38,6 @@ def spanning_links(points: np.ndarray, core: np.ndarray, p: float) -> sparse.csr
     lengths = np.max([apart, core[left], core[right]], axis=0).clip(_TOUCHING)
     links = sparse.csr_array((lengths, order[[left, right]].astype(np.int32)), (n, n))
     return links.maximum(links.T)
-
-
-def _by_box(reduction: np.ufunc, values: np.ndarray) -> np.ndarray:
-    """Reduce values over each box. Box ``i`` holds ``2i`` and ``2i + 1``, and 0 is unused."""
-    level = reduction.reduceat(values, np.arange(0, len(values), _LEAF))
-    leaves = 1 << (len(level) - 1).bit_length()
-    levels = [level[np.minimum(np.arange(leaves), len(level) - 1)]]
-    while len(levels[-1]) > 1:
-        levels.append(reduction(levels[-1][::2], levels[-1][1::2]))
-    return np.concatenate([levels[-1], *reversed(levels)])
-
-
-@numba.njit(inline="always")
-def _plus(total: float, step: float, p: float) -> float:
-    if p == 2:
-        return total + step * step
-    return max(total, step) if p == np.inf else total + (step if p == 1 else step**p)
 
 
 @compiled
@@ -91,17 +73,17 @@ def _shortest_exits(
                     gap = 0.0
                     for d in range(width):
                         x = points[i, d]
-                        gap = _plus(gap, max(low[child, d] - x, x - high[child, d], 0.0), p)
+                        gap = plus(gap, max(low[child, d] - x, x - high[child, d], 0.0), p)
                     waiting[top], gaps[top], top = child, gap, top + 1
                 if gaps[top - 1] > gaps[top - 2]:  # The nearer child is opened first.
                     waiting[top - 1], waiting[top - 2] = waiting[top - 2], waiting[top - 1]
                     gaps[top - 1], gaps[top - 2] = gaps[top - 2], gaps[top - 1]
                 continue
-            for j in range((box - leaves) * _LEAF, min((box - leaves + 1) * _LEAF, n)):
+            for j in range((box - leaves) * LEAF, min((box - leaves + 1) * LEAF, n)):
                 if part[j] != own and floor[j] < best:
                     reach = 0.0
                     for d in range(width):
-                        reach = _plus(reach, abs(points[i, d] - points[j, d]), p)
+                        reach = plus(reach, abs(points[i, d] - points[j, d]), p)
                     reach = max(reach, floor[i], floor[j])
                     if reach < best:
                         best, ends[0, own], ends[1, own] = reach, i, j

@@ -6,19 +6,20 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from geoml_accessor.clustering.model import CLUSTER_COLUMNS, Clusterer
+from geoml_accessor.clustering.assigner import CLUSTER_COLUMNS, Clustering
 from geoml_accessor.frame.cells import as_numbers
 from geoml_accessor.frame.columns import attach
 from geoml_accessor.frame.state import State, fingerprint
 from geoml_accessor.frame.steps import ClusterRecord
 from geoml_accessor.frame.table import Table
+from geoml_accessor.runtime.lazy import Deferred
 
 
 def attach_clusters(
     frame: gpd.GeoDataFrame,
     table: Table,
     n_used: int,
-    model: Clusterer,
+    clustering: Clustering,
     columns: dict[str, np.ndarray],
     summary: dict[str, Any],
 ) -> gpd.GeoDataFrame:
@@ -28,7 +29,7 @@ def attach_clusters(
     """
     labels, n_located = columns["sml_clust"], int(table.located.sum())
     record = ClusterRecord(
-        method=model.method,
+        method=clustering.method,
         n_clusters=len(np.unique(labels[labels >= 0])),
         n_rows=len(frame),
         n_no_geometry=len(frame) - n_located,
@@ -38,7 +39,7 @@ def attach_clusters(
         rows=fingerprint(labels),
         **summary,
     )
-    state = State.of(frame).record("cluster", record, model)
+    state = State.of(frame).record("cluster", record, Deferred(clustering.model))
     return attach(frame, columns, outdated=CLUSTER_COLUMNS, keep=table.names, state=state)
 
 

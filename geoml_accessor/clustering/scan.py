@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from geoml_accessor.autocorrelation.significance import check_level
-from geoml_accessor.clustering.model import Clusterer
+from geoml_accessor.clustering.assigner import Clustering
 from geoml_accessor.clustering.partition import Partition
 from geoml_accessor.clustering.record import attach_clusters
 from geoml_accessor.clustering.rows import ClusterRows, check_radius
@@ -83,8 +83,8 @@ def scan_frame(
     kept, centres = of_found("p") <= alpha, windows.sites[of_found("centre").astype(int)]
     rule = InsideCircle(centres.coords[kept], of_found("reach")[kept] + windows.slack)
     labels = rule.assign(rows)
-    fitted = Clusterer("scan").adopt(rows, Partition(labels, rule), np.arange(kept.sum()))
-    columns = fitted.predictor_.columns(rows, labels)
+    fitted = Clustering.of("scan", "drop", rows, Partition(labels, rule), np.arange(kept.sum()))
+    columns = fitted.assigner.columns(rows, labels)
     for name, key in (("sml_scan_p", "p"), ("sml_rr", "relative_risk")):
         values = np.append(of_found(key)[kept], np.nan)[labels]
         columns[name] = spread(values, rows.positions, len(frame))

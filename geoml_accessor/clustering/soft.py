@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import entr, softmax
 
 from geoml_accessor.clustering.kmeans import mean_centres
+from geoml_accessor.clustering.mixture import MixtureFit
 from geoml_accessor.clustering.partition import Divider, Partition
 from geoml_accessor.clustering.rows import ClusterRows
 from geoml_accessor.clustering.rules import MembershipRule
@@ -14,6 +15,7 @@ from geoml_accessor.frame.names import check_option
 from geoml_accessor.runtime.records import block
 
 _MOST_STEPS = 300
+_STARTS = 3
 _ROWS_FOR_STARTS = 20_000
 
 
@@ -39,34 +41,25 @@ def fuzzy(rows: ClusterRows, *, fuzziness: float = 2.0) -> Divider:
 
 def gmm(rows: ClusterRows, *, covariance: str = "full") -> Divider:
     """A mixture of Gaussians, fitted by expectation maximisation."""
-    from sklearn.mixture import GaussianMixture
+    from sklearn.cluster import KMeans
+    from sklearn.utils import check_random_state
 
     check_option("covariance", covariance, ("full", "tied", "diag", "spherical"))
-    # scikit-learn's floor on variances is absolute, so the points go in without units.
+    # The floor on variances is absolute, so the points go in without units.
     unit = np.sqrt(rows.points.var(axis=0).mean()) or 1.0
     points, width = rows.points / unit, rows.points.shape[1]
+    fit = MixtureFit(covariance, 1e-9 if rows.space.encoding is None else 1e-6, _MOST_STEPS)
 
     def divide(n_clusters: int) -> Partition:
-        mixture = GaussianMixture(
-            n_clusters,
-            covariance_type=covariance,
-            reg_covar=1e-9 if rows.space.encoding is None else 1e-6,
-            n_init=3,
-            max_iter=_MOST_STEPS,
-            random_state=rows.random_state,
-            warm_start=True,
-        )
         # Starts compete on a sample, and the best goes on to all rows.
-        some = np.sort(rows.sample(max(_ROWS_FOR_STARTS, 20 * width * n_clusters)))
-        mixture.fit(points[some])
+        some = points[np.sort(rows.sample(max(_ROWS_FOR_STARTS, 20 * width * n_clusters)))]
+        kmeans = KMeans(n_clusters, n_init=1, random_state=check_random_state(rows.random_state))
+        starts = (fit.start(some, kmeans.fit_predict(some), n_clusters) for _ in range(_STARTS))
+        mixture = max((fit(some, start) for start in starts), key=lambda each: each.score)
         if len(some) < len(rows):
-            mixture.fit(points)
-        roots = mixture.precisions_cholesky_
-        if covariance in ("diag", "spherical"):
-            roots = roots.reshape(n_clusters, -1, 1) * np.eye(width)
-        roots = np.broadcast_to(roots, (n_clusters, width, width)) / unit
-        rule = GaussianMemberships(mixture.weights_, mixture.means_ * unit, roots)
-        details = {"covariance": covariance, "bic": mixture.bic(points)}
+            mixture = fit(points, mixture)
+        rule = GaussianMemberships(mixture.shares, mixture.means * unit, mixture.roots / unit)
+        details = {"covariance": covariance, "bic": fit.bic(points, mixture)}
         return Partition(rule.assign(rows), rule, details)
 
     return divide

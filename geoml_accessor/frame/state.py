@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from geoml_accessor.frame.steps import ClusterRecord, FitRecord, LocalRecord, PanelRecord
+from geoml_accessor.runtime.lazy import Deferred
 from geoml_accessor.runtime.records import field_values
 
 KEY = "geoml_accessor"
@@ -80,7 +81,8 @@ class State(str):
     @property
     def models(self) -> list[Any]:
         """The models of the last fit and the last clustering, in the order they were made."""
-        return [model for step, model in self.objects.items() if step in ("fit", "cluster")]
+        kept = (model for step, model in self.objects.items() if step in ("fit", "cluster"))
+        return [model.value if isinstance(model, Deferred) else model for model in kept]
 
     def record(self, step: str, record: Any, live: Any = None) -> "State":
         """Return the state with this step's record and ``live`` object in place of earlier ones."""

@@ -116,7 +116,7 @@ BLOCKS: dict[str, tuple[str, int]] = {
     "panel networks": ("panel.cnn_lstm.PanelNetworks", 1),
     "sliding windows": ("panel.windows.SlidingWindows", 1),
     # Clusterings
-    "cluster assigner": ("clustering.model.ClusterAssigner", 1),
+    "cluster assigner": ("clustering.assigner.ClusterAssigner", 1),
     "cluster space": ("clustering.space.ClusterSpace", 1),
     "nearest centre": ("clustering.rules.NearestCentre", 1),
     "nearest member": ("clustering.rules.NearestMember", 1),

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geoml_accessor.clustering.model import ClusterAssigner
+from geoml_accessor.clustering.assigner import ClusterAssigner
 from geoml_accessor.features.location import Coordinates, DistanceProjection, Distances
 from geoml_accessor.features.neighbourhood import NeighbourSummary, quantile_classes
 from geoml_accessor.features.step import Derive, Select

@@ -7,8 +7,6 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
-from geoml_accessor.clustering import dbscan
-
 
 def assert_same(found, oracle):
     """A border row that two clusters reach may go to either."""
@@ -20,9 +18,7 @@ def assert_same(found, oracle):
 @given(seed=st.integers(0, 999), radius=st.integers(1, 4), min_samples=st.integers(1, 8))
 def test_matches_scikit_learn_on_a_lattice_with_stacks(points, seed, radius, min_samples):
     xy = np.random.default_rng(seed).integers(0, 25, (120, 2))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dbscan, "_PAIRS_PER_BLOCK", 200)
-        found = points(xy).sml.cluster("dbscan", radius=radius, min_samples=min_samples)
+    found = points(xy).sml.cluster("dbscan", radius=radius, min_samples=min_samples)
     assert_same(found, DBSCAN(radius, min_samples=min_samples).fit(xy))
 
 
@@ -69,9 +65,19 @@ def test_a_crowd_on_one_spot_is_one_point(points):
     assert found["sml_clust"].value_counts().to_dict() == {0: 20_000, -1: 1}
 
 
-def test_a_radius_that_takes_in_everything_is_refused(field):
-    with pytest.raises(ValueError, match="smaller radius"):
-        field(50_000).sml.cluster("dbscan", radius=1e6)
+def test_a_radius_that_takes_in_everything_lists_no_pairs(field):
+    assert (field(50_000).sml.cluster("dbscan", radius=1e6)["sml_clust"] == 0).all()
+
+
+@pytest.mark.parametrize("p", [1, 3, np.inf])
+def test_other_norms_on_many_columns_match_scikit_learn(points, p):
+    x = np.random.default_rng(0).standard_t(3, (600, 4))
+    frame = points(x[:, :2], **dict(zip("abcd", x.T, strict=True)))
+    options = {"metric": "minkowski", "p": p, "radius": 0.9, "scale": False}
+    assert_same(
+        frame.sml.cluster("dbscan", list("abcd"), **options),
+        DBSCAN(0.9, metric="precomputed").fit(cdist(x, x, "minkowski", p=p)),
+    )
 
 
 def test_no_cluster_at_all(field):

@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
+from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
+
+from geoml_accessor.clustering.mixture import MixtureFit
 
 
 def test_fuzzy_memberships_are_a_fixed_point(houses):
@@ -27,3 +30,14 @@ def test_mixture_matches_scikit_learn(points, covariance):
     mixture = GaussianMixture(2, covariance_type=covariance, random_state=0).fit(x)
     expected = mixture.predict_proba(x)[:, np.argsort(-mixture.weights_)]
     np.testing.assert_allclose(found[["sml_m_0", "sml_m_1"]], expected, atol=0.01)
+
+
+@pytest.mark.parametrize("covariance", ["full", "tied", "diag", "spherical"])
+def test_the_mixture_takes_scikit_learns_steps(covariance):
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(900, 3)) @ rng.normal(size=(3, 3)) + rng.integers(0, 3, (900, 1)) * 3
+    oracle = GaussianMixture(4, covariance_type=covariance, random_state=0).fit(x)
+    fit = MixtureFit(covariance, 1e-6, 100)
+    found = fit(x, fit.start(x, KMeans(4, n_init=1, random_state=0).fit_predict(x), 4))
+    assert fit.bic(x, found) == pytest.approx(oracle.bic(x), rel=1e-9)
+    np.testing.assert_allclose(found.means, oracle.means_, atol=1e-8)
