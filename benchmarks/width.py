@@ -1,18 +1,21 @@
-"""Every public call by size, shape and CRS: seconds, peak memory, first call and the peer.
+"""Every public call by size: seconds, peak memory, the first call, and the peer.
 
-python benchmarks/width.py [pattern] [--rows ...] [--inputs ...] [--cap seconds] [--no-peers]
+python benchmarks/width.py [pattern] [--rows ...] [--inputs ...] [--cap seconds] [--all-sizes]
+                           [--cpu] [--no-peers]
 
-Each line of the table comes from a process of its own, which has imported only the package. It
-makes the call once on the fewest rows, which is the first call, and then once on each size.
+It prints the tables of docs/benchmarks.md. Each line comes from a process of its own, which has
+imported only the package. It makes the call once on the fewest rows, which is the first call, and
+then once on each size.
 """
 
 import argparse
 import multiprocessing
 import re
 import signal
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import chdir
+from collections.abc import Callable, Iterator
+from contextlib import chdir, redirect_stdout
 from functools import cache
 from multiprocessing.connection import Connection
 from tempfile import TemporaryDirectory
@@ -21,7 +24,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 from memory import peak_gigabytes
-from width_calls import CALLS, Call
+from width_calls import ON_POLYGONS, TOPICS, Call, most_rows
 
 from geoml_accessor.runtime.checks import SizeLimitError
 
@@ -65,76 +68,108 @@ def made_towns(n: int, kind: str) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame(columns, geometry=shapes, crs=32632)
 
 
-def _measure(call: Call, frames: list[gpd.GeoDataFrame], cap: float, results: Connection) -> None:
-    """Send the CPU seconds, wall seconds and added gigabytes for each frame, or why not."""
-    at_start, seen = peak_gigabytes(), []
-    for number, frame in enumerate([frames[0], *frames]):
-        if number > 2 and np.polyval(np.polyfit(*np.transpose(seen[-2:]), 1), len(frame)) > cap:
-            return results.send("not run")  # A line through the last two sizes passes the cap.
-        given = call.prepare(frame)
-        # This timer counts CPU seconds, and its signal ends even a compiled loop.
-        signal.setitimer(signal.ITIMER_PROF, cap + _SECONDS_TO_START * (number == 0))
-        cpu, wall = time.process_time(), time.perf_counter()
-        try:
-            call.run(given)
-        except SizeLimitError:
-            return results.send("refused")
-        cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        results.send((cpu, wall, peak_gigabytes() - at_start))
-        seen.append((len(frame), cpu))
+def _measure(
+    call: Call,
+    frames: list[gpd.GeoDataFrame],
+    cap: float,
+    clock: Callable[[], float],
+    results: Connection,
+) -> None:
+    """Send the seconds and the added gigabytes for each frame."""
+    at_start = peak_gigabytes()
+    with redirect_stdout(sys.stderr):
+        for number, frame in enumerate([frames[0], *frames]):
+            given = call.prepare(frame)
+            # This timer counts CPU seconds, and its signal ends even a compiled loop.
+            signal.setitimer(signal.ITIMER_PROF, cap + _SECONDS_TO_START * (number == 0))
+            started = clock()
+            try:
+                call.run(given)
+            except SizeLimitError:
+                return results.send(("refused", peak_gigabytes() - at_start))
+            results.send((clock() - started, peak_gigabytes() - at_start))
+            signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-def _work(folder: str, *arguments: object) -> None:
-    with chdir(folder):
-        _measure(*arguments)
-
-
-def line(name: str, call: Call, frames: list[gpd.GeoDataFrame], cap: float) -> str:
-    """Measure a call in a new process, and return its line of the table."""
+def measure(
+    call: Call, frames: list[gpd.GeoDataFrame], cap: float, cpu: bool
+) -> tuple[list[float | str], float]:
+    """Return the seconds of the first call and of each frame, or why not, and the added GB."""
     context = multiprocessing.get_context("fork")
     received, results = context.Pipe(duplex=False)
-    with TemporaryDirectory() as folder:
-        child = context.Process(target=_work, args=(folder, call, frames, cap, results))
+    clock = time.process_time if cpu else time.perf_counter
+    child = context.Process(target=_measure, args=(call, frames, cap, clock, results))
+    with TemporaryDirectory() as folder, chdir(folder):
         child.start()
         child.join()
     cells, added = [], 0.0
     while received.poll():
-        if isinstance(found := received.recv(), str):
-            cells.append(found)
-        else:
-            cells.append(f"{found[0]:.3f} ({found[1]:.2f})")
-            added = found[2]
+        seconds, added = received.recv()
+        cells.append(seconds)
     if child.exitcode:
         cells.append(f"over {cap:g}" if child.exitcode == -signal.SIGPROF else "failed")
-    cells += [""] * (len(frames) + 1 - len(cells))
-    return f"| {name} | {' | '.join(cells)} | {1_000 * added:.0f} |"
+    return cells, added
 
 
-def table(
-    pattern: str, rows: list[int], inputs: list[str], cap: float, peers: bool
-) -> Iterator[str]:
-    """Yield the lines of a Markdown table. Peers run on projected rows, less those with gaps."""
-    sizes = " | ".join(f"{n:,} rows" for n in rows)
-    yield f"| CPU (wall) seconds | Input | First call | {sizes} | Added MB |"
-    yield "|---" * (len(rows) + 4) + "|"
-    for name, call in CALLS.items():
-        for kind in inputs:
-            if re.search(pattern, name) and kind.startswith(call.shapes):
-                frames = [made_towns(n, kind) for n in rows]
-                yield line(f"{name} | {kind}", call, frames, cap)
-                if peers and call.peer and kind == call.shapes[0]:
-                    label, run = call.peer
-                    peer = Call(run, lambda f, call=call: call.prepare(f.dropna(ignore_index=True)))
-                    yield line(f"- {label} | {kind}", peer, frames, cap)
+def line(label: str, cells: list, added: float, width: int, ours: list | None = None) -> str:
+    """Return a line of the table. A peer's also holds its times as multiples of ``ours``."""
+    texts = [
+        cell if isinstance(cell, str) else f"{cell:.{(cell < 10) + (cell < 1) + (cell < 0.1)}f}"
+        for cell in cells
+    ]
+    for at, (theirs, own) in enumerate(zip(cells, ours or [], strict=False)):
+        if isinstance(theirs, float) and isinstance(own, float):
+            texts[at] += f" ({theirs / own:.{1 if theirs < 10 * own else 0}f}x)"
+    texts += ["-"] * (width - len(texts))
+    return f"| {label} | {' | '.join(texts)} | {1_000 * added:.0f} |"
+
+
+def lines(name: str, call: Call, kind: str, options: argparse.Namespace) -> Iterator[str]:
+    """Yield a call's line and its peer's. Peers get projected rows, with the gaps filled."""
+
+    def frames(name: str) -> list[gpd.GeoDataFrame]:
+        sizes = [n for n in options.rows if options.all_sizes or n <= most_rows(name)]
+        return [made_towns(n, kind) for n in sizes or options.rows[:1]]
+
+    def filled(frame: gpd.GeoDataFrame) -> object:
+        return call.prepare(frame.fillna(frame.median(numeric_only=True)))
+
+    width, usual = len(options.rows) + 1, kind == call.shapes[0]
+    ours, added = measure(call, frames(name), options.cap, options.cpu)
+    yield line(f"`{name}`" + ("" if usual else f", {kind}"), ours, added, width)
+    if options.peers and call.peer and usual:
+        label, run = call.peer
+        found = measure(Call(run, filled), frames(f"peer of {name}"), options.cap, options.cpu)
+        yield line(f"*{label}*", *found, width, ours)
+
+
+def tables(options: argparse.Namespace) -> Iterator[str]:
+    """Yield the lines of a Markdown table for each topic."""
+    sizes = " | ".join(f"{n:,} rows" for n in options.rows)
+    unit = "CPU seconds" if options.cpu else "Seconds"
+    for topic, calls in TOPICS.items():
+        chosen = {name: call for name, call in calls.items() if re.search(options.pattern, name)}
+        if chosen:
+            yield f"\n### {topic}\n"
+            yield f"| {unit} | First call | {sizes} | Added MB |"
+            yield "|---" * (len(options.rows) + 3) + "|"
+        for name, call in chosen.items():
+            usual = [call.shapes[0], *["polygons-lonlat"] * (name in ON_POLYGONS)]
+            for kind in options.inputs or usual:
+                if kind.startswith(call.shapes):
+                    yield from lines(name, call, kind, options)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the names")
     parser.add_argument("--rows", nargs="+", type=int, default=[1_000, 20_000, 200_000])
-    parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS)
-    parser.add_argument("--cap", type=float, default=120, help="the most CPU seconds for one call")
+    parser.add_argument("--inputs", nargs="+", choices=INPUTS)
+    parser.add_argument("--cap", type=float, default=60, help="the most CPU seconds for one call")
+    parser.add_argument("--all-sizes", action="store_true", help="slow calls get large sizes too")
+    parser.add_argument("--cpu", action="store_true", help="CPU seconds, in place of wall time")
     parser.add_argument("--no-peers", dest="peers", action="store_false")
-    for each in table(**vars(parser.parse_args())):
+    started = time.perf_counter()
+    for each in tables(parser.parse_args()):
         print(each, flush=True)
+    print(f"\nThe run took {(time.perf_counter() - started) / 60:.1f} minutes.")

@@ -1,5 +1,6 @@
 """The calls that width.py times, each with its peer. Nothing heavy is imported until one runs."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,12 +13,33 @@ import pandas as pd
 import shapely
 
 import geoml_accessor
+from geoml_accessor.runtime.threads import thread_count
 
 Frame = gpd.GeoDataFrame
 FEATURES, NUMBERS = ["a", "b", "c", "area", "use"], ["a", "b", "c"]
 PERIODS = 40
 POLYGONS = ("polygons",)
 _FITTED: dict[str, Any] = {}
+
+# The calls that the default run repeats on polygons in lon/lat: one for each use of geometry.
+ON_POLYGONS = (
+    "lisa", "weights queen", "folds kmeans", "distance_to lines", "sample_raster", "fit boost",
+    "cluster skater", "map", "to_file gpkg",
+)  # fmt: skip
+# The largest size of the default run, for calls and peers that would take long on the next one.
+_MOST_ROWS = {
+    1_000: r"map_raster|fit (mgwr|geo_forest|gpboost|cnn|rf_cnn|tabnet)"
+    r"|peer of (fit (gwr|lag|error|kriging.*)|cluster (optics|skater)|variogram)",
+    20_000: r"fit_hybrid.*|fit (?!boost$|ols).*|compare|predict(_grid| .*)?|simulate|explain"
+    r"|shap_summary|comparables|report|scan|panel\.fit|correlogram|join_counts"
+    r"|select_features (mutual_info|mda|rfe)|cluster (pam|clustgeo)|peer of (geary|moran"
+    r"|bivariate_moran|fit.*|cluster (hierarchical|hdbscan|dbscan|pam)|map)",
+}
+
+
+def most_rows(name: str) -> float:
+    """Return the most rows that the default run gives a call, or the "peer of" a call."""
+    return next((n for n, names in _MOST_ROWS.items() if re.fullmatch(names, name)), np.inf)
 
 
 @dataclass(frozen=True)
@@ -32,11 +54,6 @@ class Call:
 
 def sml(name: str, *arguments: Any, **options: Any) -> Callable[[Frame], Any]:
     return lambda frame: getattr(frame.sml, name)(*arguments, **options)
-
-
-def of_script(script: str, name: str, *more: Any) -> Callable[[Frame], Any]:
-    """Return a peer that another benchmark defines."""
-    return lambda frame: getattr(import_module(script), name)(frame, *more)
 
 
 def knn_graph(frame: Frame) -> Any:
@@ -63,6 +80,67 @@ def sklearn(name: str, *arguments: Any, **options: Any) -> tuple[str, Callable[[
         return made.fit_predict(frame.get_coordinates().to_numpy())
 
     return f"scikit-learn {kind}", run
+
+
+def in_pygeoda(frame: Frame, test: str) -> Any:
+    import pygeoda
+
+    weights = pygeoda.knn_weights(pygeoda.open(frame), 5)
+    options = {"permutation_method": "lookup-table", "cpu_threads": thread_count()}
+    return getattr(pygeoda, test)(weights, frame["y"].tolist(), **options).lisa_clusters()
+
+
+def pygeoda_skater(frame: Frame) -> Any:
+    import pygeoda
+
+    weights, values = pygeoda.queen_weights(pygeoda.open(frame)), frame[["b", "c"]].T.to_numpy()
+    return pygeoda.skater(8, weights, values.tolist(), cpu_threads=thread_count())["Clusters"]
+
+
+def pykrige(frame: Frame) -> np.ndarray:
+    """Fit ordinary kriging, and predict 1,000 places from their 30 nearest rows."""
+    from pykrige.ok import OrdinaryKriging
+
+    xy = frame.get_coordinates().drop_duplicates()
+    model = OrdinaryKriging(xy["x"], xy["y"], frame["y"][xy.index], variogram_model="exponential")
+    return model.execute("points", *xy.to_numpy()[:1_000].T + 1, backend="C", n_closest_points=30)
+
+
+def ordinary_kriging(frame: Frame) -> Frame:
+    return frame.sml.fit("kriging", "y", [], cv=None).sml.predict(frame[:1_000])
+
+
+def design(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+    """Return the target and the features as arrays, with the category as 0/1 columns."""
+    return frame[["y"]].to_numpy(), pd.get_dummies(frame[FEATURES], drop_first=True).to_numpy(float)
+
+
+def spreg(name: str) -> tuple[str, Callable[[Frame], Any]]:
+    def run(frame: Frame) -> Any:
+        return getattr(import_module("spreg"), name)(*design(frame), knn_graph(frame).to_W())
+
+    return f"spreg {name}", run
+
+
+def mgwr(frame: Frame) -> Any:
+    from mgwr.gwr import GWR
+    from mgwr.sel_bw import Sel_BW
+
+    # It cannot fit a level that is absent from a window, so it gets only the numbers.
+    arrays = frame.get_coordinates().to_numpy(), design(frame)[0], design(frame)[1][:, :4]
+    return GWR(*arrays, Sel_BW(*arrays, n_jobs=1).search(), n_jobs=1).fit()
+
+
+def gstools(frame: Frame) -> Any:
+    xy, edges = frame.get_coordinates().to_numpy().T, np.linspace(0, 47_000, 16)
+    return import_module("gstools").vario_estimate(xy, frame["y"].to_numpy(), edges)
+
+
+def kmedoids(frame: Frame) -> Any:
+    from sklearn.metrics import pairwise_distances
+
+    matrix = pairwise_distances(frame[["b", "c"]].to_numpy("float32"))
+    return import_module("kmedoids").fasterpam(matrix, 8, random_state=0)
 
 
 def trained(name: str) -> Callable[[Frame], Any]:
@@ -127,6 +205,19 @@ def predict_raster(frame: Frame) -> Any:
     return frame.sml.predict_raster(stack.rio.write_crs(frame.crs))
 
 
+def over_areas(frame: Frame) -> Frame:
+    """Predict the mean of a square kilometre around one row in a hundred."""
+    some = frame[::100]
+    squares = some.set_geometry(some.to_crs(32632).centroid.buffer(500, cap_style="square"))
+    return frame.sml.predict(squares, support="area")
+
+
+def in_partitions(frame: Frame) -> Frame:
+    import_module("geoml_accessor.dask")
+    rows = import_module("dask_geopandas").from_geopandas(frame[[*FEATURES, "geometry"]], 4)
+    return rows.sml.predict_with(frame.sml.model).compute()
+
+
 def rasterio_sample(frame: Frame) -> list:
     with import_module("rasterio").open("grid.tif") as raster:
         return list(raster.sample(frame.get_coordinates().to_numpy()))
@@ -155,8 +246,8 @@ def block_bootstrap(frame: Frame) -> pd.DataFrame:
 
 
 def _statistics() -> dict[str, Call]:
-    local_moran = "pygeoda", of_script("lisa", "with_pygeoda")
-    g_star = "pygeoda", of_script("hotspots", "with_pygeoda", "lookup-table")
+    local_moran = "pygeoda", partial(in_pygeoda, test="local_moran")
+    g_star = "pygeoda", partial(in_pygeoda, test="local_gstar")
     return {
         "weights": Call(sml("weights"), peer=("libpysal", knn_graph)),
         "weights queen": Call(
@@ -166,6 +257,8 @@ def _statistics() -> dict[str, Call]:
         "moran": Call(sml("moran", "y"), peer=esda(lambda e, f, w: e.Moran(f["y"], w))),
         "lisa": Call(sml("lisa", "y"), peer=local_moran),
         "lisa queen": Call(sml("lisa", "y", weights="queen"), shapes=POLYGONS),
+        "lisa rates": Call(sml("lisa", "cases", population="people")),
+        "lisa bivariate": Call(sml("lisa", "y", against="a")),
         "residual_moran": Call(sml("residual_moran"), with_residuals),
         "hotspots": Call(sml("hotspots", "y"), lambda f: f.eval("y = y + 99"), g_star),
         "hotspots kernel": Call(sml("hotspots", "y", weights="kernel")),
@@ -182,7 +275,8 @@ def _statistics() -> dict[str, Call]:
         "ols_moran": Call(sml("ols_moran", "y", FEATURES)),
         "correlogram": Call(sml("correlogram", "y")),
         "correlogram distance": Call(sml("correlogram", "y", "distance")),
-        "variogram": Call(sml("variogram", "y")),
+        "variogram": Call(sml("variogram", "y"), peer=("GSTools", gstools)),
+        "variogram directions": Call(sml("variogram", "y", directions=[0, 45, 90, 135])),
         "choose_k": Call(sml("choose_k", "y")),
     }
 
@@ -215,13 +309,14 @@ def _folds_and_features() -> dict[str, Call]:
 
 
 def _models() -> dict[str, Call]:
-    names = "boost forest gwr mgwr geo_forest kriging gpboost rbf rf_rbf cnn rf_cnn tabnet"
+    names = "boost forest adaboost gwr mgwr geo_forest kriging gpboost rbf rf_rbf cnn rf_cnn tabnet"
     names += " ols lag error durbin"
-    peers = {"forest": ("scikit-learn, 200 trees", trained("forest"))}
-    methods = (
-        "gain variance mutual_info stepwise partial_correlation lasso bootstrap_lasso mda boruta "
-        "rfe spatial_forward pca"
-    )
+    peers = {
+        "forest": ("scikit-learn, 200 trees", trained("forest")),
+        "gwr": ("mgwr, without the category", mgwr),
+        "lag": spreg("ML_Lag"),
+        "error": spreg("ML_Error"),
+    }
     lagged = {"cv": None, "spatial_features": ["target_lag", "target_distances"]}
     return {
         "fit_hybrid": Call(sml("fit_hybrid", "y", FEATURES)),
@@ -232,12 +327,26 @@ def _models() -> dict[str, Call]:
             f"fit {name}": Call(sml("fit", name, "y", FEATURES, cv=None), peer=peers.get(name))
             for name in names.split()
         },
+        "fit kriging ordinary": Call(ordinary_kriging, peer=("PyKrige", pykrige)),
+        "fit kriging covariables": Call(sml("fit", "kriging", "y", [], cv=None, covariables="b")),
         "fit voting": Call(sml("fit", "voting", "high", FEATURES, cv=None)),
         "fit boost target features": Call(sml("fit", "boost", "y", FEATURES, **lagged)),
         "compare": Call(sml("compare", ["boost", "forest"], "y", FEATURES, cv="holdout")),
+    }
+
+
+def _predictions() -> dict[str, Call]:
+    methods = (
+        "gain variance mutual_info stepwise partial_correlation lasso bootstrap_lasso mda boruta "
+        "rfe spatial_forward pca"
+    )
+    return {
         "predict": Call(lambda f: f.sml.predict(f), with_model),
+        "predict quantiles": Call(lambda f: f.sml.predict(f, quantiles=0.9, exceed=5), with_model),
+        "predict areas": Call(over_areas, with_model),
         "simulate": Call(lambda f: f.sml.simulate(f, 10), with_model),
         "predict_with": Call(lambda f: f.sml.predict_with(f.sml.model), boosted),
+        "predict_with on Dask": Call(in_partitions, boosted),
         "predict_grid": Call(predict_grid, with_model),
         "predict_raster": Call(predict_raster, with_model),
         "model saved and loaded": Call(saved_and_loaded, boosted),
@@ -265,13 +374,19 @@ def _clusters() -> dict[str, Call]:
         "optics": ({"min_size": 20}, sklearn("cluster.OPTICS", min_samples=20)),
         "st_dbscan": ({"time": "people"}, None),
     }
-    on_values = "pam clara fuzzy skater redcap clustgeo spatial_kmeans"
+    on_values = "clara fuzzy redcap clustgeo spatial_kmeans"
     return {
         **{
             f"cluster {name}": Call(sml("cluster", name, **options), peer=peer)
             for name, (options, peer) in on_places.items()
         },
         **{f"cluster {n}": Call(sml("cluster", n, ["b", "c"], 8)) for n in on_values.split()},
+        "cluster pam": Call(sml("cluster", "pam", ["b", "c"], 8), peer=("kmedoids", kmedoids)),
+        "cluster skater": Call(
+            sml("cluster", "skater", ["b", "c"], 8),
+            peer=("pygeoda", pygeoda_skater),
+            shapes=("polygons", "points"),
+        ),
         "scan": Call(sml("scan", "cases", "people", radius=200)),
         "cluster_report": Call(sml("cluster_report"), sml("cluster", "kmeans", None, 8)),
         "cluster_agreement": Call(lambda f: f.sml.cluster_agreement(f[::2]), with_clusters),
@@ -304,11 +419,18 @@ def _pages_and_files() -> dict[str, Call]:
             drawn(sml("map", "y", static=True)),
             peer=("plot", drawn(lambda f: f.plot("y", scheme="quantiles", legend=True).figure)),
         ),
+        "map_raster": Call(
+            lambda _: geoml_accessor.map_raster("grid.tif").save("map.html"), with_raster
+        ),
         "lisa_map": Call(lambda f: f.sml.lisa_map("y").save("map.html")),
         "moran_scatter": Call(drawn(sml("moran_scatter", "y"))),
         "plot_folds": Call(drawn(sml("plot_folds"))),
         "shap_summary": Call(drawn(sml("shap_summary")), lambda f: boosted(f).sml.explain()),
         "report": Call(lambda f: f.sml.report().save("report.html"), boosted),
+        "report.ratios": Call(
+            lambda f: f.sml.report().ratios("use"), lambda f: boosted(f.eval("y = y + 99"))
+        ),
+        "report.intervals": Call(lambda f: f.sml.report().intervals(), boosted),
         **{
             f"to_file {suffix}": Call(
                 sml("to_file", f"layer.{suffix}"),
@@ -322,6 +444,12 @@ def _pages_and_files() -> dict[str, Call]:
     }
 
 
-CALLS = (
-    _statistics() | _folds_and_features() | _models() | _clusters() | _panels() | _pages_and_files()
-)
+TOPICS = {
+    "Weights and autocorrelation": _statistics(),
+    "Folds and features": _folds_and_features(),
+    "Fits": _models(),
+    "Predictions, explanations and selection": _predictions(),
+    "Clusters": _clusters(),
+    "Panels": _panels(),
+    "Maps, reports and files": _pages_and_files(),
+}

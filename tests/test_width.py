@@ -14,28 +14,23 @@ BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
 def test_the_width_benchmark_has_every_public_call(monkeypatch):
     monkeypatch.syspath_prepend(BENCHMARKS)
-    from width_calls import CALLS
+    from width_calls import ON_POLYGONS, TOPICS
 
-    wanted = {name for name in dir(SpatialML) if name[0] != "_"}
+    calls = {name for topic in TOPICS.values() for name in topic}
+    wanted = {name for name in dir(SpatialML) if name[0] != "_"} | {*ON_POLYGONS}
+    wanted |= {"map_raster", "report.ratios", "report.intervals"}
     on_panel = [name for name in dir(Panel) if name[0] != "_" and callable(getattr(Panel, name))]
     wanted |= {f"panel.{name}" for name in on_panel}
-    wanted |= {f"fit {name}" for name in PUBLIC if name not in ("kriging_boost", "adaboost")}
+    wanted |= {f"fit {name}" for name in PUBLIC if name != "kriging_boost"}
     wanted |= {f"cluster {name}" for name in CLUSTERINGS}
     wanted |= {f"select_features {name}" for name in SELECTIONS}
-    assert wanted - {*CALLS, *(name.split()[0] for name in CALLS)} == set()
+    assert wanted - {*calls, *(name.split()[0] for name in calls)} == set()
 
 
-def test_it_times_a_call_on_each_input():
-    command = [
-        sys.executable,
-        BENCHMARKS / "width.py",
-        "^lag$",
-        "--rows",
-        "100",
-        "200",
-        "--no-peers",
-    ]
-    lines = subprocess.check_output(command, text=True).splitlines()[2:]
-    assert len(lines) == 4
-    for line in lines:
-        assert re.fullmatch(r"\| lag \| [a-z-]+ (\| [\d.]+ \([\d.]+\) ){3}\| \d+ \|", line)
+def test_it_times_a_call_and_its_peer():
+    arguments = ["^lag$", "--rows", "100", "200", "--inputs", "points", "polygons-lonlat"]
+    printed = subprocess.check_output([sys.executable, BENCHMARKS / "width.py", *arguments])
+    ours, peer, polygons = printed.decode().splitlines()[5:8]
+    assert re.fullmatch(r"\| `lag` (\| [\d.]+ ){3}\| \d+ \|", ours)
+    assert re.fullmatch(r"\| \*libpysal\* (\| [\d.]+ \([\d.]+x\) ){3}\| \d+ \|", peer)
+    assert polygons.startswith("| `lag`, polygons-lonlat | ")
