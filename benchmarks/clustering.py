@@ -1,9 +1,8 @@
 """cluster() and scan() beside R's figures, pygeoda and scikit-learn, from frame to column.
 
-python benchmarks/clustering.py [reference] [regions] [large] [libraries] [level] [scan] [first]
+python benchmarks/clustering.py [reference] [regions] [large] [libraries] [level] [scan]
 """
 
-import subprocess
 import sys
 from functools import partial
 
@@ -120,18 +119,7 @@ def scan() -> None:
     print(f"scan on ncovr: {timed(lambda: murders.sml.scan('cases', 'PO90'), 2)[0]:.2f} s")
 
 
-def first() -> None:
-    code = (
-        "import geoml_accessor; from timing import dataset, timed; frame = dataset('ncovr');"
-        f"print(f\"{{timed(lambda: frame.sml.cluster('skater', {COUNTY_COLUMNS}, 10))[0]:.2f}} s\")"
-    )
-    print("The first SKATER call of a process:", end=" ", flush=True)
-    subprocess.run([sys.executable, "-c", code], cwd=sys.path[0], check=True)
-
-
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (reference, large, regions, libraries, level, scan, first)
-    }
+    parts = {part.__name__: part for part in (reference, large, regions, libraries, level, scan)}
     for name in sys.argv[1:] or parts:
         parts[name]()

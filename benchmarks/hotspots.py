@@ -1,6 +1,7 @@
-"""hotspots() beside pygeoda and libpysal + esda, from frame to result, with 5 neighbours."""
+"""hotspots() beside pygeoda and libpysal + esda, from frame to result, in CPU seconds."""
 
 import sys
+from time import process_time
 
 import esda
 import geopandas as gpd
@@ -14,7 +15,7 @@ import geoml_accessor  # noqa: F401
 
 def with_pygeoda(frame: gpd.GeoDataFrame, method: str) -> object:
     weights = pygeoda.knn_weights(pygeoda.open(frame), 5)
-    options = {"permutation_method": method, "cpu_threads": 2}
+    options = {"permutation_method": method, "cpu_threads": 1}
     return pygeoda.local_gstar(weights, frame["y"].tolist(), **options).lisa_pvalues()
 
 
@@ -25,9 +26,9 @@ def with_esda(frame: gpd.GeoDataFrame) -> np.ndarray:
 
 def compare(n: int) -> str:
     frame = made_points(n)[["y", "geometry"]].eval("y = y + 20")  # The peers need positive values.
-    ours, found = timed(lambda: frame.sml.hotspots("y"), 3)
-    geoda = timed(lambda: with_pygeoda(frame, "lookup-table"), 2)[0]
-    pysal, z = timed(lambda: with_esda(frame))
+    ours, found = timed(lambda: frame.sml.hotspots("y"), 3, process_time)
+    geoda = timed(lambda: with_pygeoda(frame, "lookup-table"), 2, process_time)[0]
+    pysal, z = timed(lambda: with_esda(frame), 1, process_time)
     return (
         f"{n:>9,} rows: ours {ours:.3f} s; pygeoda {geoda:.2f} s ({geoda / ours:.1f}x); "
         f"libpysal + esda {pysal:.2f} s ({pysal / ours:.0f}x); "

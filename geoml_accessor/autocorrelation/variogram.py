@@ -1,10 +1,9 @@
 """The empirical variogram (Matheron 1963), and a model fitted to it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import geopandas as gpd
 import numpy as np
@@ -96,25 +95,42 @@ def empirical_variogram(
     max_pairs: int = 200_000,
     random_state: int = 0,
     weights: np.ndarray | None = None,
-    chosen: Callable[[Pairs], np.ndarray] | None = None,
 ) -> pd.DataFrame:
     """Return ``lower upper pairs distance gamma sampled`` for each bin that holds a pair.
 
     Distances are straight lines between ``coords``. Where ``sampled`` is true, the bin's figures
     are estimates from a sample of its pairs. A pair counts by the harmonic mean of its rows'
-    ``weights``, and only if it is ``chosen``.
+    ``weights``.
     """
-    n_bins = len(edges) - 1
-    sums, fraction = np.zeros((4, n_bins)), np.ones(n_bins)
-    for pairs in binned_pairs(coords, values, edges, max_pairs, random_state):
+    pairs = binned_pairs(coords, values, edges, max_pairs, random_state)
+    return _tables(pairs, values, edges, weights)[0]
+
+
+def _tables(
+    batches: Iterable[Pairs],
+    values: np.ndarray,
+    edges: np.ndarray,
+    weights: np.ndarray | None = None,
+    sectors: "_Sectors | None" = None,
+) -> list[pd.DataFrame]:
+    """Return the table of all pairs, and then of each sector's, from one pass over the pairs."""
+    n_bins, n_tables = len(edges) - 1, 1 + (len(sectors.azimuths) if sectors else 0)
+    sums, fraction = np.zeros((n_tables, 4, n_bins)), np.ones(n_bins)
+    for pairs in batches:
         halves = np.square(values[pairs.left] - values[pairs.right]) / 2
-        counted = weight = np.ones(len(halves)) if chosen is None else 1.0 * chosen(pairs)
+        weight = ones = np.ones(len(halves))
         if weights is not None:
-            weight = counted * 2 / (1 / weights[pairs.left] + 1 / weights[pairs.right])
-        terms = counted, weight, weight * pairs.distance, weight * halves
-        batch: np.ndarray = np.array([np.bincount(pairs.bin, x, n_bins) for x in terms])
-        sums += batch
-        fraction[batch[0] > 0] = pairs.fraction
+            weight = 2 / (1 / weights[pairs.left] + 1 / weights[pairs.right])
+        terms = ones, weight, weight * pairs.distance, weight * halves
+        chosen: list[Any] = [slice(None), *(sectors.pairs_in(pairs) if sectors else ())]
+        for own, some in zip(sums, chosen, strict=True):
+            bins = pairs.bin[some]
+            own += [np.bincount(bins, x[some], n_bins) for x in terms]
+        fraction[pairs.bin] = pairs.fraction
+    return [_table(own, fraction, edges) for own in sums]
+
+
+def _table(sums: np.ndarray, fraction: np.ndarray, edges: np.ndarray) -> pd.DataFrame:
     filled = np.flatnonzero(sums[0])
     count, total, distance, gamma = sums[:, filled]
     return pd.DataFrame(
@@ -253,18 +269,18 @@ class Variogram:
         edges = bin_edges(sites, bins, cutoff)
         straight, azimuths = sites.to_straight(edges), _read_directions(directions, tolerance)
 
-        def measured(chosen: Callable[[Pairs], np.ndarray] | None) -> pd.DataFrame:
-            table = empirical_variogram(
-                sites.coords, values, straight, max_pairs, random_state, chosen=chosen
-            )
+        def on_ground(table: pd.DataFrame) -> pd.DataFrame:
             bin_number = np.searchsorted(straight, table["lower"])
             table["lower"], table["upper"] = edges[bin_number], edges[bin_number + 1]
             return table.assign(distance=sites.to_ground(table["distance"]))
 
-        model, models = fit_with_or_without_sill(table := measured(None), family), {}
+        angle = tolerance or 90 / max(len(azimuths), 2)
+        sectors = _Sectors(sites, azimuths, angle) if azimuths else None
+        pairs = binned_pairs(sites.coords, values, straight, max_pairs, random_state)
+        table, *by_sector = map(on_ground, _tables(pairs, values, straight, sectors=sectors))
+        model, models = fit_with_or_without_sill(table, family), {}
         if azimuths:
-            angle = tolerance or 90 / max(len(azimuths), 2)
-            tables = {a: measured(partial(_along, sites, a, angle)) for a in azimuths}
+            tables = dict(zip(azimuths, by_sector, strict=True))
             models = {
                 a: fit_with_or_without_sill(each, family) for a, each in tables.items() if len(each)
             }
@@ -290,12 +306,22 @@ def _read_directions(directions: Any, tolerance: float | None) -> list[float]:
     return list(dict.fromkeys(azimuths))
 
 
-def _along(sites: Sites, azimuth: float, tolerance: float, pairs: Pairs) -> np.ndarray:
-    """Return which pairs lie in that direction. Two rows at one place lie in every direction."""
-    start, end = sites.coords[pairs.left], sites.coords[pairs.right]
-    east, north = ((axis * (end - start)).sum(axis=1) for axis in sites.compass(start + end))
-    off = (np.degrees(np.arctan2(east, north)) - azimuth + 90) % 180 - 90
-    return (np.abs(off) <= tolerance + 1e-9) | (pairs.distance == 0)
+class _Sectors(NamedTuple):
+    """The directions within ``tolerance`` degrees of each azimuth."""
+
+    sites: Sites
+    azimuths: list[float]
+    tolerance: float
+
+    def pairs_in(self, pairs: Pairs) -> list[np.ndarray]:
+        """Return each sector's pairs. Two rows at one place lie in every direction."""
+        start, end = (self.sites.coords.take(rows, axis=0) for rows in (pairs.left, pairs.right))
+        compass, step = self.sites.compass(start + end), end - start
+        east, north = (np.einsum("...d,...d->...", axis, step) for axis in compass)
+        bearing, stacked = np.degrees(np.arctan2(east, north)) % 180, pairs.distance == 0
+        # A line has no sense, so its angle to an azimuth peaks at 90 degrees.
+        off = (90 - np.abs(np.abs(bearing - azimuth % 180) - 90) for azimuth in self.azimuths)
+        return [np.flatnonzero((each <= self.tolerance + 1e-9) | stacked) for each in off]
 
 
 def read_field(frame: gpd.GeoDataFrame, column: Hashable) -> tuple[Sites, np.ndarray, np.ndarray]:
