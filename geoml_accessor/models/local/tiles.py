@@ -94,7 +94,7 @@ def add_window_sums(
     m, width = sums.shape
     squared, weights = np.zeros(BLOCK * TILE), np.empty(BLOCK * TILE)
     table, product = weights.reshape(BLOCK, TILE), np.empty((BLOCK, width))
-    pairs, added, total = squared.reshape(BLOCK, TILE), product.ravel(), sums.ravel()
+    pairs, near = squared.reshape(BLOCK, TILE), np.empty(BLOCK, np.int64)
     low, high = np.empty(3), np.empty(3)
     for first in range(0, m, BLOCK):
         size, reach = min(BLOCK, m - first), 0.0
@@ -103,14 +103,24 @@ def add_window_sums(
             for d in range(3):
                 at = queries[first + i, d]
                 low[d], high[d] = (min(low[d], at), max(high[d], at)) if i else (at, at)
-        own = total[first * width : (first + size) * width]
         for t in range(len(tiles)):
             least, most = _span(boxes, t, low, high)
             if least > reach * reach:
                 continue
-            for i in range(size):
-                x, y, z = queries[first + i, 0], queries[first + i, 1], queries[first + i, 2]
-                scale = 1.0 if spherical else radii[first + i] ** -2
+            # Where rows crowd unevenly, many of a block's windows miss a tile that one takes in.
+            count = 0
+            for q in range(first, first + size):
+                gap = 0.0
+                for d in range(3):
+                    at = queries[q, d]
+                    gap += max(boxes[t, 0, d] - at, at - boxes[t, 1, d], 0.0) ** 2
+                near[count] = q
+                count += gap <= (radii[q] * _CUTS[kernel]) ** 2
+            if not count:
+                continue
+            for i in range(count):
+                x, y, z = queries[near[i], 0], queries[near[i], 1], queries[near[i], 2]
+                scale = 1.0 if spherical else radii[near[i]] ** -2
                 for j in range(TILE):
                     pairs[i, j] = scale * (
                         (tiles[t, 0, j] - x) ** 2
@@ -118,23 +128,25 @@ def add_window_sums(
                         + (tiles[t, 2, j] - z) ** 2
                     )
             if spherical:
-                _chords_to_arcs(squared[: size * TILE], most)
-                for i in range(size):
-                    scale = radii[first + i] ** -2
+                _chords_to_arcs(squared[: count * TILE], most)
+                for i in range(count):
+                    scale = radii[near[i]] ** -2
                     for j in range(TILE):
                         pairs[i, j] *= scale
-            weigh(squared, kernel, weights)
-            for i in range(size if len(own_rows) else 0):
-                row, others = own_rows[first + i], units[t * TILE : (t + 1) * TILE]
+            weigh(squared[: count * TILE], kernel, weights[: count * TILE])
+            for i in range(count if len(own_rows) else 0):
+                row, others = own_rows[near[i]], units[t * TILE : (t + 1) * TILE]
                 unit = units[row]
                 for j in range(len(others)):
                     table[i, j] *= (others[j] != unit) | (t * TILE + j == row)
             if square_weights:
-                for cell in range(len(weights)):
+                for cell in range(count * TILE):
                     weights[cell] *= weights[cell]
-            np.dot(table, columns[t], product)
-            for cell in range(len(own)):
-                own[cell] += added[cell]
+            np.dot(table[:count], columns[t], product[:count])
+            for i in range(count):
+                own, added = sums[near[i]], product[i]
+                for cell in range(width):
+                    own[cell] += added[cell]
 
 
 @_compiled
