@@ -165,7 +165,7 @@ if __name__ == "__main__":
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the names")
     parser.add_argument("--rows", nargs="+", type=int, default=[1_000, 20_000, 200_000])
     parser.add_argument("--inputs", nargs="+", choices=INPUTS)
-    parser.add_argument("--cap", type=float, default=60, help="the most CPU seconds for one call")
+    parser.add_argument("--cap", type=float, default=120, help="the most CPU seconds for one call")
     parser.add_argument("--all-sizes", action="store_true", help="slow calls get large sizes too")
     parser.add_argument("--cpu", action="store_true", help="CPU seconds, in place of wall time")
     parser.add_argument("--no-peers", dest="peers", action="store_false")

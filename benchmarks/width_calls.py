@@ -28,12 +28,12 @@ ON_POLYGONS = (
 )  # fmt: skip
 # The largest size of the default run, for calls and peers that would take long on the next one.
 _MOST_ROWS = {
-    1_000: r"map_raster|fit (mgwr|geo_forest|gpboost|cnn|rf_cnn|tabnet)"
-    r"|peer of (fit (gwr|lag|error|kriging.*)|cluster (optics|skater)|variogram)",
-    20_000: r"fit_hybrid.*|fit (?!boost$|ols).*|compare|predict(_grid| .*)?|simulate|explain"
-    r"|shap_summary|comparables|report|scan|panel\.fit|correlogram|join_counts"
-    r"|select_features (mutual_info|mda|rfe)|cluster (pam|clustgeo)|peer of (geary|moran"
-    r"|bivariate_moran|fit.*|cluster (hierarchical|hdbscan|dbscan|pam)|map)",
+    1_000: r"map_raster|fit (mgwr|geo_forest|gpboost|cnn|rf_cnn|tabnet)|peer of (variogram"
+    r"|fit (gwr|lag|error|kriging.*)|cluster (hierarchical|optics|pam|skater))",
+    20_000: r"fit_hybrid.*|fit (?!boost$|ols).*|compare|predict (areas|quantiles)|predict_grid"
+    r"|simulate|explain|shap_summary|comparables|report.*|scan|panel\.fit|forecast|importance"
+    r"|dependence|model.*|correlogram|join_counts|select_features (mutual_info|mda|rfe)"
+    r"|cluster (pam|clustgeo)|peer of (.*moran|geary|hotspots|fit.*|cluster h?dbscan|map)",
 }
 
 
@@ -190,7 +190,7 @@ def with_raster(frame: Frame) -> Frame:
 
 
 def predict_grid(frame: Frame) -> Frame:
-    return frame.sml.predict_grid(1e5 / len(frame) ** 0.5, features_from=frame)
+    return frame.sml.predict_grid(1e5 / len(frame) ** 0.5, features_from=frame[len(frame) // 50 :])
 
 
 def predict_raster(frame: Frame) -> Any:
@@ -199,10 +199,14 @@ def predict_raster(frame: Frame) -> Any:
 
     side = int(len(frame) ** 0.5)
     along = (np.arange(side) + 0.5) * 1e5 / side
-    cells = {n: (("y", "x"), frame[n].to_numpy()[: side**2].reshape(side, side)) for n in FEATURES}
+    codes, labels = pd.factorize(frame["use"])
+    bands = frame.assign(use=codes)
+    cells = {n: (("y", "x"), bands[n].to_numpy()[: side**2].reshape(side, side)) for n in FEATURES}
     stack = xr.Dataset(cells, {"y": 51e5 - along, "x": 45e4 + along})
     import_module("rioxarray")
-    return frame.sml.predict_raster(stack.rio.write_crs(frame.crs))
+    return frame.sml.predict_raster(
+        stack.rio.write_crs(frame.crs), categories={"use": dict(enumerate(labels))}
+    )
 
 
 def over_areas(frame: Frame) -> Frame:

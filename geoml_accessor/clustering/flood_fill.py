@@ -5,10 +5,8 @@ the time hardly grows with the number of neighbours.
 """
 
 import numpy as np
-import pandas as pd
 
 from geoml_accessor.clustering.boxes import LEAF, by_box, plus
-from geoml_accessor.models.local.tiles import tile_order
 from geoml_accessor.runtime.compiler import compiled
 
 
@@ -17,14 +15,14 @@ def core_clusters(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return which points are core points, and their clusters, numbered as they first appear.
 
-    If ``timed``, the last axis is no part of the p-norm, and must lie within ``norm`` by itself.
+    It is fast if near points lie together. If ``timed``, the last axis is no part of the p-norm,
+    and must lie within ``norm`` by itself.
     """
-    order = tile_order(points)
-    points, back = np.ascontiguousarray(points[order]), np.argsort(order)
+    points = np.ascontiguousarray(points)
     tree = points, by_box(np.minimum, points), by_box(np.maximum, points)
     reach = float(norm), float(p), points.shape[1] - timed
-    labels = _clusters(*tree, weight[order].astype(np.int64), int(min_samples), *reach)[back]
-    return labels >= 0, pd.factorize(labels[labels >= 0])[0]
+    labels = _clusters(*tree, weight.astype(np.int64), int(min_samples), *reach)
+    return labels >= 0, np.unique(labels[labels >= 0], return_inverse=True)[1]
 
 
 @compiled
