@@ -17,7 +17,6 @@ from geoml_accessor.frame.encoding import Encoding
 from geoml_accessor.frame.table import Table
 from geoml_accessor.models import CNNRegressor, ForestRegressor, RfCnnRegressor, RfRbfRegressor
 from geoml_accessor.models.networks.backend import keras_model
-from geoml_accessor.models.networks.cnn import build
 
 houses = dataset("california")
 prices = houses.pop("median_house_value")
@@ -80,7 +79,7 @@ def plain() -> None:
 
     def fit() -> tuple:
         trees = RandomForestRegressor(n_jobs=-1, random_state=0).fit(matrix[train], y[train])
-        network = keras_model(build, matrix.shape[1], 1, 16, 3, 2, 0.05, 64)
+        network = keras_model("cnn", (matrix.shape[1], 1, 16, 3, 2, 0.05, 64))
         network.compile("adam", "mse")
         network.fit(matrix[train], y[train], batch_size=32, epochs=50, verbose=0)
         stacked = np.c_[matrix, trees.predict(matrix), network.predict(matrix, 1024, verbose=0)]
