@@ -16,4 +16,5 @@ def test_the_studys_forest_agrees_with_scikit_learn(monkeypatch, max_features):
     oracle = RandomForestRegressor(400, max_features=max_features, oob_score=True, random_state=0)
     oracle.fit(x, y)
     assert error == pytest.approx(np.sqrt(np.mean((oracle.oob_prediction_ - y) ** 2)), rel=0.03)
-    assert np.std(forest(new)[:, 0] - oracle.predict(new)) < 0.06 * y.std()
+    first, again = oracle.predict(new), oracle.set_params(random_state=1).fit(x, y).predict(new)
+    assert np.std(forest(new)[:, 0] - first) < 1.25 * np.std(again - first)
