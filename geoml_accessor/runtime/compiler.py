@@ -6,6 +6,9 @@ from typing import Any
 
 import numba
 
+inlined = numba.njit(forceinline=True, fastmath=True, error_model="numpy")
+"""Compiles a small function into each compiled function that calls it."""
+
 
 def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile a function that releases the GIL, and keep the machine code for later processes."""

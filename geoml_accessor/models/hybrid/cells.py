@@ -4,14 +4,14 @@ In a large gap the nearest rows all lie along one edge. Cells grow with their di
 Barnes and Hut (1986), so a few of them cover the other edges.
 """
 
-import heapq
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from geoml_accessor.runtime.compiler import compiled
+from geoml_accessor.runtime.compiler import compiled, inlined
+from geoml_accessor.runtime.lanes import LANES, load, store, zero
 from geoml_accessor.runtime.records import block
 from geoml_accessor.runtime.threads import chunks, in_threads
 from geoml_accessor.weights.nearest import distinct_places
@@ -100,13 +100,21 @@ class Cells:
         return cells
 
 
-@compiled(fastmath=True)
+@inlined
 def _apart(low: np.ndarray, high: np.ndarray, box: int, points: np.ndarray, q: int) -> float:
     """Return the squared distance from a point to a box."""
-    total = 0.0
+    total, at, own = 0.0, np.uint64(box), np.uint64(q)
     for d in range(points.shape[1]):
-        total += max(low[box, d] - points[q, d], points[q, d] - high[box, d], 0.0) ** 2
+        total += max(low[at, d] - points[own, d], points[own, d] - high[at, d], 0.0) ** 2
     return total
+
+
+@inlined
+def _insert(keys: np.ndarray, items: np.ndarray, slot: int, key: float, item: int) -> None:
+    """Put an item into a sorted list, at ``slot`` or before it."""
+    while slot and keys[slot - 1] > key:
+        keys[slot], items[slot], slot = keys[slot - 1], items[slot - 1], slot - 1
+    keys[slot], items[slot] = key, item
 
 
 @compiled
@@ -125,31 +133,49 @@ def _search(
     cells: np.ndarray,
 ) -> None:
     n, leaves, wanted = starts[-1], len(edges) - 1, rows.shape[1]
-    apart, stack = np.empty(cells.shape[1]), np.empty(128, np.int64)
+    room = (wanted + np.diff(edges).max() * of_a_place) // LANES + 1
+    squares, ranks = np.zeros((1, room, LANES)), np.zeros((1, room, LANES))
+    flat, seen, ties = squares.ravel(), np.empty(squares.size, np.int32), np.empty(squares.size, np.uint32)
+    keys, stack = np.empty(2 * leaves + cells.shape[1] + 1), np.empty(128, np.int64)
+    queue = np.empty(len(keys), np.int32)
     for q in range(len(points)):
-        queue, held = [(0.0, 1)], 0
-        while queue and held < wanted:  # The rows of the nearest leaves.
-            cell = heapq.heappop(queue)[1]
+        keys[0], queue[0], top, held = 0.0, 1, 1, 0
+        while top and held < wanted:  # The rows of the nearest leaves, which are last in the queue.
+            cell, top = np.int64(queue[top - 1]), top - 1
             if cell < leaves:
-                for child in (2 * cell, 2 * cell + 1):
+                for child in (2 * cell + 1, 2 * cell):
                     if counts[n + child] > 0:
-                        heapq.heappush(queue, (_apart(low, high, child, points, q), child))
+                        square = _apart(low, high, child, points, q)
+                        _insert(keys, queue, top, -square, child)
+                        top += 1
                 continue
             for place in range(edges[cell - leaves], edges[cell - leaves + 1]):
                 square, last = _apart(centres, centres, starts[place], points, q), held + of_a_place
                 for row in range(starts[place], starts[place + 1]):
-                    if counts[row] > 0:
-                        _insert(distances[q], rows[q], held, square, row)
-                        if (held := held + 1) == last:
-                            break
+                    flat[held], seen[held] = square, row
+                    held += counts[row] > 0
+                    if held == last:
+                        break
+        for group in range((held - 1) // LANES + 1):  # Counting sorts them without a branch.
+            own, rank = load(squares, 0, group), zero(squares)
+            for other in range(held):
+                rank += own > flat[other]
+            store(ranks, 0, group, rank)
+        ties[:] = 0
+        for i in range(held):
+            before = np.uint64(ranks[0, i // LANES, i % LANES])
+            slot = before + ties[before]
+            ties[before] += 1
+            if slot < wanted:
+                distances[q, slot], rows[q, slot] = flat[i], seen[i]
         for slot in range(held, wanted):
             distances[q, slot], rows[q, slot] = distances[q, held - 1], rows[q, held - 1]
-        stack[0], top, held, reach = 1, 1, 0, distances[q, -1]
-        while top and len(apart):
+        stack[0], top, held, reach, most = 1, 1, 0, distances[q, -1], cells.shape[1]
+        while top and most:
             top -= 1
             cell, width = stack[top], 0.0
             square = _apart(low, high, cell, points, q)
-            if counts[n + cell] <= 0 or (held >= len(apart) and square > apart[-1]):
+            if counts[n + cell] <= 0 or (held == most and square > keys[most - 1]):
                 continue
             for d in range(points.shape[1]):
                 width += (high[cell, d] - low[cell, d]) ** 2
@@ -159,18 +185,9 @@ def _search(
                 continue
             to_centre = _apart(centres, centres, n + cell, points, q)
             if to_centre > reach:
-                _insert(apart, cells[q], held, to_centre, n + cell)
-                held += 1
+                _insert(keys, queue, held, to_centre, n + cell)
+                held = min(held + 1, most)
+        for slot in range(held):
+            cells[q, slot] = queue[slot]
         for slot in range(wanted):
             distances[q, slot] = np.sqrt(distances[q, slot])
-
-
-@compiled(inline="always")
-def _insert(keys: np.ndarray, items: np.ndarray, held: int, key: float, item: int) -> None:
-    """Put an item into a sorted list, which drops its last one when full."""
-    slot = min(held, len(keys) - 1)
-    if held < len(keys) or key < keys[slot]:
-        while slot and keys[slot - 1] > key:
-            keys[slot], items[slot] = keys[slot - 1], items[slot - 1]
-            slot -= 1
-        keys[slot], items[slot] = key, item

@@ -117,9 +117,9 @@ def _descend(
     def moved(shift: np.ndarray) -> Covariance:
         sills, nugget, rates = np.split(np.exp(shift), [terms, terms + 1])
         rates = start.rates * rates.reshape(start.rates.shape)
-        return replace(
-            start, sills=start.sills * sills, nugget=start.nugget * nugget[0], rates=rates
-        )
+        sills, nugget = start.sills * sills, start.nugget * nugget[0]
+        jitter = 1e-5 if nugget > 1e-3 * sills.sum() else start.jitter  # If the nugget dwarfs it.
+        return replace(start, sills=sills, nugget=nugget, rates=rates, jitter=jitter)
 
     shift = np.zeros(terms + 1 + start.rates.size)
     adam = Adam(shift, _RATE, _STEPS, warm_up=0, cool_down=0.4, memory=(0.8, 0.9))

@@ -3,18 +3,18 @@
 import numpy as np
 
 from geoml_accessor.models.kriging.kernel import (
-    LANES,
     Covariance,
-    cell_of,
     constrained,
-    decay,
     factor,
     gather,
+    gather_noise,
     kernel_arguments,
     noise_arguments,
-    squared_distances,
+    squared_distance,
+    stretch,
     vectorised,
 )
+from geoml_accessor.runtime.lanes import LANES, decay, load, store, zero
 
 
 def leave_one_out_gradient(
@@ -66,54 +66,60 @@ def _gradient(
     change dK moves the variance by ``w dK w`` and the error by ``alpha dK w``.
     """
     m, k = neighbours.shape
-    at, matrix = np.zeros((points.shape[1], (k + 1) * LANES)), np.zeros((k + 3, k * LANES))
-    used, h, pull = np.zeros(k * LANES), np.zeros(k * LANES), np.zeros(k * LANES)
-    w, alpha = np.zeros((k + 1) * LANES), np.zeros((k + 1) * LANES)
+    at = np.zeros((k + 1, points.shape[1], LANES), sills.dtype)
+    scaled = at.copy()
+    used, matrix = np.zeros((2, k + 1, LANES), at.dtype), np.zeros((k + 4, k, LANES), at.dtype)
+    dual, asked = np.zeros((3, k + 1, LANES), at.dtype), np.zeros((1, 3, LANES), at.dtype)
+    by_axis = np.zeros((len(sills), points.shape[1] + 1, LANES), at.dtype)
     linear, square = 1.0 * (family >= 3), (family == 4) / 3
-    by_lane, diagonal, d_nugget = np.zeros((*rates.shape, LANES)), 0.0, 0.0
+    d_nugget, d_diagonal = zero(at), zero(at)
     for first in range(0, m, LANES):
-        gather(points, queries, neighbours, noise, np.int64(first), at, used)
+        gather(points, queries, neighbours, np.int64(first), at)
+        gather_noise(neighbours, noise, np.int64(first), used)
         for lane in range(LANES):
+            q = min(first + lane, m - 1)
+            asked[0, 0, lane], asked[0, 1, lane] = observed[q], first + lane < m
+            used[1, k, lane] = own_noise[q]
             for i in range(k):
-                row = neighbours[min(first + lane, m - 1), i]
-                matrix[k + 2, cell_of(i, lane)] = values[row] * (row >= 0)
-        factor(at, used, sills, rates, nugget, family, jitter, matrix)
-        excess = constrained(matrix, k, 1.0, precision, w[: k * LANES])
-        constrained(matrix, k + 2, 0.0, precision, alpha[: k * LANES])
-        for lane in range(LANES):
-            q, w[cell_of(k, lane)], alpha[cell_of(k, lane)] = min(first + lane, m - 1), -1.0, 0.0
-            error, variance = observed[q], sills.sum() + nugget * own_noise[q] + excess[lane]
-            for i in range(k):
-                error -= w[cell_of(i, lane)] * values[neighbours[q, i]]
-            d_error = (tails + 1) * error / (tails * variance + error * error)
-            d_variance = (1 - d_error * error) / (2 * variance)
-            for i in range(k + 1):  # From here on, the loss moves by alpha dK w.
-                own = cell_of(i, lane)
-                alpha[own] = (d_variance * w[own] + d_error * alpha[own]) * (first + lane < m)
-                diagonal += alpha[own] * w[own]
-                d_nugget += alpha[own] * w[own] * (used[own] if i < k else own_noise[q])
-        for i in range(1, k + 1):
-            for t in range(len(sills)):
-                squared_distances(at, rates[t], i, h)
+                matrix[k + 2, i, lane] = dual[2, i, lane] = values[neighbours[q, i]]
+        factor(at, used, sills, rates, nugget, family, jitter, scaled, matrix)
+        variance = constrained(matrix, k, 1.0, precision) + sills.sum() + nugget * load(used, 1, k)
+        constrained(matrix, k + 2, 0.0, precision)
+        error = load(asked, 0, 0)
+        for i in range(k):
+            error -= load(matrix, k, i) * load(dual, 2, i)
+        d_error = (tails + 1) * error / (tails * variance + error * error)
+        d_variance = (1 - d_error * error) / (2 * variance)
+        for i in range(k + 1):  # From here on, the loss moves by alpha dK w.
+            w = load(matrix, k, i) if i < k else zero(at) - 1
+            alpha = d_error * load(matrix, k + 2, i) if i < k else zero(at)
+            alpha = (alpha + d_variance * w) * load(asked, 0, 1)
+            store(dual, 0, i, w)
+            store(dual, 1, i, alpha)
+            d_diagonal, d_nugget = d_diagonal + alpha * w, d_nugget + alpha * w * load(used, 1, i)
+        for t in range(len(sills)):
+            axes, total = stretch(at, rates[t], scaled), load(by_axis, t, points.shape[1])
+            for i in range(1, k + 1):
                 for j in range(i):
-                    for lane in range(LANES):
-                        one, other = cell_of(i, lane), cell_of(j, lane)
-                        pull[other] = alpha[one] * w[other] + alpha[other] * w[one]
-                total = 0.0
-                for cell in range(i * LANES):
-                    distance = np.sqrt(h[cell] + 1e-30)
-                    share = pull[cell] * decay(distance)
-                    total += share * (1 + distance * (linear + distance * square))
-                    h[cell] = share * ((1 - linear) / distance + linear + square * (distance - 2))
-                d_sills[t] += sills[t] * total
-                for d in range(len(at)):
-                    if rates[t, d] > 0:
-                        for j in range(i):
-                            for lane in range(LANES):
-                                step = at[d, cell_of(j, lane)] - at[d, cell_of(i, lane)]
-                                by_lane[t, d, lane] += h[cell_of(j, lane)] * step * step
+                    store(dual, 2, j, squared_distance(scaled, axes, i, j))
+                for j in range(i):
+                    h = np.sqrt(load(dual, 2, j) + 1e-20)
+                    pull = load(dual, 1, i) * load(dual, 0, j) + load(dual, 1, j) * load(dual, 0, i)
+                    pull *= decay(h)
+                    total += pull * (1 + h * (linear + h * square))
+                    store(dual, 2, j, pull * ((1 - linear) / h + linear + square * (h - 2)))
+                for d in range(axes):
+                    own, slope = load(scaled, i, d), zero(at)
+                    for j in range(i):
+                        step = load(scaled, j, d) - own
+                        slope += load(dual, 2, j) * step * step
+                    store(by_axis, t, d, load(by_axis, t, d) + slope)
+            store(by_axis, t, points.shape[1], total)
+    store(asked, 0, 0, d_nugget)
+    store(asked, 0, 1, d_diagonal)
     for t in range(len(sills)):
-        d_sills[t] += sills[t] * diagonal
-        for d in range(len(at)):
-            d_rates[t, d] = -0.5 * sills[t] * rates[t, d] * by_lane[t, d].sum()
-    return nugget * d_nugget
+        d_sills[t], axes = sills[t] * (by_axis[t, -1].sum() + asked[0, 1].sum()), 0
+        for d in range(points.shape[1]):
+            if rates[t, d] > 0:
+                d_rates[t, d], axes = -0.5 * sills[t] * by_axis[t, axes].sum(), axes + 1
+    return nugget * asked[0, 0].sum()

@@ -1,19 +1,17 @@
 """The kriging kernel: ordinary kriging of many points, each from its own few neighbours.
 
-Each point needs a small Cholesky solve. The loops run over ``LANES`` points at once in their
-innermost index, so that the compiler turns every step, the exponential included, into vector
-instructions.
+Each point needs a small Cholesky solve. ``LANES`` points are solved at once, each in one lane of
+the processor's vectors, which is the last axis of every working array.
 """
 
-import numba
 import numpy as np
 
-from geoml_accessor.runtime.compiler import compiled
+from geoml_accessor.runtime.compiler import compiled, inlined
+from geoml_accessor.runtime.lanes import LANES, decay, load, store, zero
 from geoml_accessor.runtime.records import block
 from geoml_accessor.runtime.threads import chunks, in_threads
 
 FAMILIES = ("exponential", "spherical", "gaussian", "matern32", "matern52")
-LANES = 32
 
 vectorised = compiled(fastmath=True, error_model="numpy")
 
@@ -36,6 +34,7 @@ class Covariance:
         spherical reaches 0 at ``h = 1``.
     jitter
         Added to the diagonal, as a share of the sill, so that stacked points need no nugget.
+        From 1e-5 it hides the rounding of single precision, which is then used for its speed.
     mean_precision
         That of a prior on the mean, centred on 0. None of it gives ordinary kriging, and a very
         large one simple kriging.
@@ -69,7 +68,7 @@ def kriging_weights(
         asked = np.ascontiguousarray(queries[part], dtype=float)
         _solve(*arguments, asked, rows, weights[part], variance[part])
 
-    in_threads(solve, chunks(len(queries), 32 * LANES))
+    in_threads(solve, chunks(len(queries), 1_024))
     return weights, variance
 
 
@@ -79,18 +78,20 @@ def most_alike(
     """Return the ``k`` of each query's ``candidates`` that covary with it the most."""
     if candidates.shape[1] <= k:
         return candidates
-    alike = np.zeros(candidates.shape)
-    _covary(*kernel_arguments(points, covariance), np.ascontiguousarray(queries), candidates, alike)
-    return np.take_along_axis(candidates, np.argpartition(-alike, k - 1)[:, :k], axis=1)
+    chosen, asked = np.empty((len(queries), k), np.int32), np.ascontiguousarray(queries, float)
+    rows = np.ascontiguousarray(candidates, dtype=np.int32)
+    _choose(*kernel_arguments(points, covariance), asked, rows, chosen)
+    return chosen
 
 
 def kernel_arguments(points: np.ndarray, covariance: Covariance) -> tuple:
     """Return the first arguments of every compiled loop, always in the same types."""
     if covariance.rates.shape != (len(covariance.sills), points.shape[1]):
         raise ValueError("The covariance does not fit the points.")
+    single = covariance.jitter >= 1e-5
     return (
         np.ascontiguousarray(points, dtype=float),
-        np.ascontiguousarray(covariance.sills, dtype=float),
+        np.ascontiguousarray(covariance.sills, dtype=np.float32 if single else float),
         np.ascontiguousarray(covariance.rates, dtype=float),
         float(covariance.nugget),
         FAMILIES.index(covariance.family),
@@ -106,36 +107,75 @@ def noise_arguments(points: np.ndarray, covariance: Covariance, noise: np.ndarra
     return float(covariance.mean_precision), own
 
 
-@numba.njit(inline="always", fastmath=True)
-def decay(h: float) -> float:
-    """Return ``exp(-h)`` to 13 digits, in arithmetic that vectorises."""
-    x = min(h, 40.0) * (-1 / 256)
-    tail = 1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x / 362880))
-    y = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * tail)))))
-    for _ in range(8):
-        y *= y
-    return y
+@inlined
+def correlation(squared: float, family: int) -> float:
+    """Return ``rho(h)`` of ``FAMILIES[family]``, from a number or a vector of ``h²``."""
+    if family == 2:
+        return decay(squared)
+    h = np.sqrt(squared)
+    if family == 0:
+        return decay(h)
+    if family == 1:
+        h = min(h, 1.0)
+        return 1 - h * (1.5 - 0.5 * h * h)
+    return (1 + h * (1 + h * ((family == 4) / 3))) * decay(h)
 
 
 @vectorised
 def correlate(squared: np.ndarray, family: int) -> None:
-    """Turn a flat array of ``h²`` into ``rho(h)`` in place, for ``FAMILIES[family]``."""
-    if family == 1:
-        for i in range(len(squared)):
-            h = min(np.sqrt(squared[i]), 1.0)
-            squared[i] = 1 - h * (1.5 - 0.5 * h * h)
-    elif family == 2:
-        for i in range(len(squared)):
-            squared[i] = decay(squared[i])
-    else:
-        linear, square = 1.0 * (family >= 3), (family == 4) / 3
-        for i in range(len(squared)):
-            h = np.sqrt(squared[i])
-            squared[i] = (1 + h * (linear + h * square)) * decay(h)
+    """Turn a flat array of ``h²`` into ``rho(h)`` in place."""
+    for i in range(len(squared)):
+        squared[i] = correlation(squared[i], family)
 
 
 @vectorised
-def _covary(
+def gather(
+    points: np.ndarray, queries: np.ndarray, neighbours: np.ndarray, first: int, at: np.ndarray
+) -> None:
+    """Place the neighbours of ``LANES`` queries relative to the query, which is the last slot."""
+    for lane in range(LANES):
+        q = np.uint64(min(first + lane, len(queries) - 1))
+        for i in range(neighbours.shape[1]):
+            row = np.uint64(max(neighbours[q, i], 0))
+            for d in range(points.shape[1]):
+                at[i, d, lane] = points[row, d] - queries[q, d]
+
+
+@vectorised
+def gather_noise(neighbours: np.ndarray, noise: np.ndarray, first: int, used: np.ndarray) -> None:
+    """Set ``used[0]`` to 1 where there is a neighbour, and ``used[1]`` to its share of nugget."""
+    for lane in range(LANES):
+        for i in range(neighbours.shape[1]):
+            row = neighbours[min(first + lane, len(neighbours) - 1), i]
+            used[0, i, lane] = row >= 0
+            used[1, i, lane] = noise[row] if row >= 0 and len(noise) else 1.0
+
+
+@vectorised
+def stretch(at: np.ndarray, rates: np.ndarray, scaled: np.ndarray) -> int:
+    """Copy the axes that a term uses, in units of its ranges, and return their number."""
+    axes = 0
+    for d in range(len(rates)):
+        if rates[d] > 0:
+            root = np.sqrt(rates[d])
+            for i in range(len(at)):
+                store(scaled, i, axes, load(at, i, d) * root)
+            axes += 1
+    return axes
+
+
+@inlined
+def squared_distance(scaled: np.ndarray, axes: int, i: int, j: int) -> float:
+    """Return ``h²`` between two slots."""
+    total = zero(scaled)
+    for d in range(axes):
+        step = load(scaled, i, d) - load(scaled, j, d)
+        total += step * step
+    return total
+
+
+@vectorised
+def _choose(
     points: np.ndarray,
     sills: np.ndarray,
     rates: np.ndarray,
@@ -144,67 +184,32 @@ def _covary(
     jitter: float,
     queries: np.ndarray,
     candidates: np.ndarray,
-    covariances: np.ndarray,
+    chosen: np.ndarray,
 ) -> None:
-    m, k = candidates.shape
-    steps, h = np.zeros((points.shape[1], k)), np.zeros(k)
-    for q in range(m):
-        for i in range(k):
-            for d in range(len(steps)):
-                steps[d, i] = (points[candidates[q, i], d] - queries[q, d]) ** 2
+    """Of candidates that covary equally, the earlier is chosen."""
+    m, n = candidates.shape
+    at = np.zeros((n + 1, points.shape[1], LANES), sills.dtype)
+    scaled, alike, ranked = at.copy(), np.zeros((2, n, LANES), at.dtype), np.zeros(n, np.int32)
+    for first in range(0, m, LANES):
+        gather(points, queries, candidates, np.int64(first), at)
+        alike[0] = 0
         for t in range(len(sills)):
-            for i in range(k):
-                h[i] = 0.0
-            for d in range(len(steps)):
-                for i in range(k):
-                    h[i] += rates[t, d] * steps[d, i]
-            correlate(h, family)
-            for i in range(k):
-                covariances[q, i] += sills[t] * h[i]
-
-
-@vectorised
-def gather(
-    points: np.ndarray,
-    queries: np.ndarray,
-    neighbours: np.ndarray,
-    noise: np.ndarray,
-    first: int,
-    at: np.ndarray,
-    used: np.ndarray,
-) -> None:
-    """Place the neighbours of ``LANES`` queries relative to the query, which is slot k.
-
-    ``used`` gets each neighbour's multiple of the nugget, or -1 if there is none.
-    """
-    m, k = neighbours.shape
-    for lane in range(LANES):
-        q = min(first + lane, m - 1)
-        for i in range(k):
-            row = neighbours[q, i]
-            used[i * LANES + lane] = -1.0 if row < 0 else noise[row] if len(noise) else 1.0
-            for d in range(points.shape[1]):
-                at[d, i * LANES + lane] = points[max(row, 0), d] - queries[q, d]
-
-
-@numba.njit(inline="always", fastmath=True)
-def squared_distances(at: np.ndarray, rates: np.ndarray, i: int, h: np.ndarray) -> None:
-    """Fill ``h`` with ``h²`` from slot ``i`` to each earlier slot."""
-    for cell in range(i * LANES):
-        h[cell] = 0.0
-    for d in range(len(rates)):
-        rate = rates[d]
-        if rate > 0:
+            axes = stretch(at, rates[t], scaled)
+            for i in range(n):
+                term = sills[t] * correlation(squared_distance(scaled, axes, i, n), family)
+                store(alike, 0, i, load(alike, 0, i) + term)
+        for i in range(n):
+            own, rank = load(alike, 0, i), zero(alike)
             for j in range(i):
-                for lane in range(LANES):
-                    step = at[d, cell_of(j, lane)] - at[d, cell_of(i, lane)]
-                    h[cell_of(j, lane)] += rate * step * step
-
-
-@numba.njit(inline="always")
-def cell_of(slot: int, lane: int) -> np.uint64:
-    """Return a flat index. It is unsigned, since a check for negative ones stops vectorising."""
-    return np.uint64(slot * LANES + lane)
+                rank += load(alike, 0, j) >= own
+            for j in range(i + 1, n):
+                rank += load(alike, 0, j) > own
+            store(alike, 1, i, rank)
+        for lane in range(min(LANES, m - first)):
+            for i in range(n):
+                ranked[np.uint64(alike[1, i, lane])] = candidates[first + lane, i]
+            for i in range(chosen.shape[1]):
+                chosen[first + lane, i] = ranked[i]
 
 
 @vectorised
@@ -216,77 +221,60 @@ def factor(
     nugget: float,
     family: int,
     jitter: float,
+    scaled: np.ndarray,
     matrix: np.ndarray,
 ) -> None:
     """Fill rows 0..k with covariances and row k + 1 with ones, and run Cholesky down all rows.
 
     Rows from k on are right-hand sides, and end up forward-substituted. The diagonal is inverted.
     """
-    k, total = len(used) // LANES, sills.sum() + nugget
-    h = np.empty(len(used))
-    for i in range(k + 1):
-        for cell in range(i * LANES):
-            matrix[i, cell] = 0.0
-        for t in range(len(sills)):
-            squared_distances(at, rates[t], i, h)
-            correlate(h[: i * LANES], family)
-            sill = sills[t]
-            for cell in range(i * LANES):
-                matrix[i, cell] += sill * h[cell] * (used[cell] >= 0)
-        if i < k:
-            for lane in range(LANES):
-                noise = used[cell_of(i, lane)]
-                matrix[i, cell_of(i, lane)] = total * (1 + jitter) + nugget * (abs(noise) - 1)
-                matrix[k + 1, cell_of(i, lane)] = noise >= 0
-                if noise < 0:
-                    for j in range(i):
-                        matrix[i, cell_of(j, lane)] = 0.0
-    left = np.empty(LANES)
+    k, total = len(at) - 1, sills.sum() + nugget
+    for t in range(len(sills)):
+        axes, sill = stretch(at, rates[t], scaled), sills[t]
+        for i in range(1, k + 1):
+            for j in range(i):
+                store(matrix, len(matrix) - 1, j, squared_distance(scaled, axes, i, j))
+            for j in range(i):
+                term = sill * correlation(load(matrix, len(matrix) - 1, j), family)
+                store(matrix, i, j, load(matrix, i, j) + term if t else term)
     for j in range(k):
-        for i in range(j, len(matrix)):
-            for lane in range(LANES):
-                left[lane] = matrix[i, cell_of(j, lane)]
+        there = load(used, 0, j)
+        store(matrix, k + 1, j, there)
+        left = total * (1 + jitter) + nugget * (load(used, 1, j) - 1)
+        for p in range(j):
+            store(matrix, j, p, load(matrix, j, p) * there)
+            left -= load(matrix, j, p) * load(matrix, j, p)
+        pivot = there / np.sqrt(max(left, total * jitter))
+        store(matrix, j, j, pivot)
+        for i in range(j + 1, len(matrix) - 1, 2):
+            one, two = load(matrix, i, j), load(matrix, i + 1, j)
             for p in range(j):
-                for lane in range(LANES):
-                    left[lane] -= matrix[i, cell_of(p, lane)] * matrix[j, cell_of(p, lane)]
-            for lane in range(LANES):
-                if i == j:
-                    matrix[j, cell_of(j, lane)] = 1 / np.sqrt(max(left[lane], total * jitter))
-                else:
-                    matrix[i, cell_of(j, lane)] = left[lane] * matrix[j, cell_of(j, lane)]
+                one -= load(matrix, i, p) * load(matrix, j, p)
+                two -= load(matrix, i + 1, p) * load(matrix, j, p)
+            store(matrix, i, j, one * pivot)
+            store(matrix, i + 1, j, two * pivot)
 
 
-@vectorised
-def constrained(
-    matrix: np.ndarray, row: int, total: float, precision: float, solution: np.ndarray
-) -> np.ndarray:
-    """Solve for right-hand side ``row`` so that the solution sums to ``total``.
+@inlined
+def constrained(matrix: np.ndarray, row: int, total: float, precision: float) -> float:
+    """Replace right-hand side ``row`` with the solution that sums to ``total``.
 
     A ``precision`` on the mean loosens that.
 
     Returns, for each lane, what the solution adds to the sill to give the kriging variance.
     """
-    k = len(solution) // LANES
-    aa, ab, bb = np.full(LANES, precision), np.zeros(LANES), np.zeros(LANES)
+    k = matrix.shape[1]
+    aa, ab, bb = zero(matrix) + precision, zero(matrix), zero(matrix)
     for i in range(k):
-        for lane in range(LANES):
-            a, b = matrix[k + 1, cell_of(i, lane)], matrix[row, cell_of(i, lane)]
-            aa[lane] += a * a
-            ab[lane] += a * b
-            bb[lane] += b * b
-    left = np.empty(LANES)
+        a, b = load(matrix, k + 1, i), load(matrix, row, i)
+        aa, ab, bb = aa + a * a, ab + a * b, bb + b * b
+    share = (total - ab) / aa
     for i in range(k - 1, -1, -1):
-        for lane in range(LANES):
-            share = (total - ab[lane]) / aa[lane]
-            left[lane] = matrix[row, cell_of(i, lane)] + matrix[k + 1, cell_of(i, lane)] * share
-        for j in range(i + 1, k):
-            for lane in range(LANES):
-                left[lane] -= matrix[j, cell_of(i, lane)] * solution[cell_of(j, lane)]
-        for lane in range(LANES):
-            solution[cell_of(i, lane)] = left[lane] * matrix[i, cell_of(i, lane)]
-    for lane in range(LANES):
-        bb[lane] = (total - ab[lane]) ** 2 / aa[lane] - bb[lane]
-    return bb
+        left = load(matrix, row, i) + load(matrix, k + 1, i) * share
+        for j in range(k - 1, i, -1):
+            left -= load(matrix, j, i) * load(matrix, row, j)
+        store(matrix, row, i, left * load(matrix, i, i))
+    return (total - ab) * share - bb
 
 
 @vectorised
@@ -305,13 +293,15 @@ def _solve(
     variance: np.ndarray,
 ) -> None:
     m, k = neighbours.shape
-    at, matrix = np.zeros((points.shape[1], (k + 1) * LANES)), np.zeros((k + 2, k * LANES))
-    used, solution = np.zeros(k * LANES), np.zeros(k * LANES)
+    at = np.zeros((k + 1, points.shape[1], LANES), sills.dtype)
+    scaled = at.copy()
+    used, matrix = np.zeros((2, k, LANES), at.dtype), np.zeros((k + 3, k, LANES), at.dtype)
     for first in range(0, m, LANES):
-        gather(points, queries, neighbours, noise, np.int64(first), at, used)
-        factor(at, used, sills, rates, nugget, family, jitter, matrix)
-        excess = constrained(matrix, k, 1.0, precision, solution)
+        gather(points, queries, neighbours, np.int64(first), at)
+        gather_noise(neighbours, noise, np.int64(first), used)
+        factor(at, used, sills, rates, nugget, family, jitter, scaled, matrix)
+        store(used, 0, 0, constrained(matrix, k, 1.0, precision) + sills.sum() + nugget)
         for lane in range(min(LANES, m - first)):
-            variance[first + lane] = max(sills.sum() + nugget + excess[lane], 0.0)
+            variance[first + lane] = max(used[0, 0, lane], 0.0)
             for i in range(k):
-                weights[first + lane, i] = solution[cell_of(i, lane)]
+                weights[first + lane, i] = matrix[k, i, lane]

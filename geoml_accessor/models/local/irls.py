@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geoml_accessor.models.kriging.kernel import decay
+from geoml_accessor.runtime.lanes import decay
 from geoml_accessor.models.local.tiles import invert, window_rows
 from geoml_accessor.runtime.compiler import compiled
 
