@@ -305,7 +305,8 @@ def _blend(old: Old) -> Converted:
         if part.CLASS == "KrigedTrees":
             kriged = chain(Select(()), part.kriging_.predictor_)
             return WeightedSum((member(part.trees), kriged), (1.0, part.trust_))
-        network = chain(part.basis_, Rescale(0.0, 2.0, -4, 4), Perceptrons(part.networks_.layers))
+        layers = [each.astype(float) for each in part.networks_.layers]
+        network = chain(part.basis_, Rescale(0.0, 2.0, -4, 4), Perceptrons(layers))
         pair = (
             (Constant(part.mean_), chain(own, network))
             if part.CLASS == "PlainNetwork"

@@ -16,7 +16,7 @@ class NearestRows:
     coords: np.ndarray
     rows: int
 
-    def sums(self, matrix: np.ndarray) -> np.ndarray:
+    def sums(self, matrix: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return matrix[:0]
 
     def around(self, points: np.ndarray, counts: np.ndarray, centres: np.ndarray) -> Found:

@@ -1,7 +1,8 @@
-"""The Adam optimiser (Kingma and Ba 2015), for everything that is trained in NumPy."""
+"""The Adam optimiser (Kingma and Ba 2015)."""
 
 import numpy as np
 
+from geoml_accessor.runtime.compiler import compiled
 from geoml_accessor.runtime.threads import check_cancelled
 
 
@@ -43,8 +44,25 @@ class Adam:
         check_cancelled()
         rate, (first, second) = float(self.rates[self.taken]), self.memory
         self.taken += 1
-        self.mean += (1 - first) * (gradient - self.mean)
-        self.square += (1 - second) * (gradient * gradient - self.square)
-        size = np.sqrt(self.square / (1 - second**self.taken)) + 1e-7
-        self.values *= 1 - rate * self.weight_decay
-        self.values -= rate / (1 - first**self.taken) * self.mean / size
+        sizes = 1 - rate * self.weight_decay, rate / (1 - first**self.taken), 1 - second**self.taken
+        factors = np.array([1 - first, 1 - second, *sizes, 1e-7], self.values.dtype)
+        _update(self.values, gradient, self.mean, self.square, *factors)
+
+
+@compiled(error_model="numpy")
+def _update(
+    values: np.ndarray,
+    gradient: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    to_mean: float,
+    to_square: float,
+    kept: float,
+    rate: float,
+    filled: float,
+    least: float,
+) -> None:
+    for i in range(len(values)):
+        mean[i] += to_mean * (gradient[i] - mean[i])
+        square[i] += to_square * (gradient[i] * gradient[i] - square[i])
+        values[i] = kept * values[i] - rate * mean[i] / (np.sqrt(square[i] / filled) + least)

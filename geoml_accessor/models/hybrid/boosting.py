@@ -33,6 +33,8 @@ def boost_in_folds(
     import lightgbm
 
     settings = lightgbm_settings(target, x.size) | {"metric": "None"} | settings
+    if not categorical.any():  # A sample is enough to find the bins, but could miss a level.
+        settings["bin_construct_sample_cnt"] = max(len(x) // 8, 4_000)
     columns = np.flatnonzero(categorical).tolist()
     rows = lightgbm.Dataset(
         x, target.values, weight=target.weight, categorical_feature=columns, params=settings

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import cKDTree
 
 from geoml_accessor.runtime.compiler import compiled, inlined
@@ -59,9 +60,10 @@ class Cells:
         depth = min(len(first).bit_length(), (len(coords) // 8).bit_length())
         return cls(coords[order], depth, min(rows, len(coords)), cells), order
 
-    def sums(self, matrix: np.ndarray) -> np.ndarray:
-        """Return each cell's sum of the rows of a matrix."""
-        return self._upwards(np.add, matrix, 0.0)
+    def sums(self, matrix: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Return each cell's weighted sum of the rows of a matrix."""
+        (starts, edges), n = self._edges, len(weight)
+        return _upwards(np.add, sparse.csr_array((weight, np.arange(n), starts[edges])) @ matrix)
 
     def around(self, points: np.ndarray, counts: np.ndarray, centres: np.ndarray) -> Found:
         """Search among rows and cells whose ``counts`` are positive. A missing cell is -1."""
@@ -86,18 +88,19 @@ class Cells:
 
     @cached_property
     def _tree(self) -> tuple[np.ndarray, ...]:
-        low = self._upwards(np.minimum, self.coords, np.inf)
-        return *self._edges, low, self._upwards(np.maximum, self.coords, -np.inf)
+        first, boxes = self._edges[0][self._edges[1]], []
+        for join, empty in (np.minimum, np.inf), (np.maximum, -np.inf):
+            leaves = join.reduceat(self.coords, first[:-1])
+            boxes.append(_upwards(join, np.where(np.diff(first)[:, None] > 0, leaves, empty)))
+        return *self._edges, *boxes
 
-    def _upwards(self, join: np.ufunc, matrix: np.ndarray, empty: float) -> np.ndarray:
-        edges = self._edges[0][self._edges[1]]
-        filled, width = np.flatnonzero(np.diff(edges)), 2**self.depth
-        cells = np.full((2 * width, *matrix.shape[1:]), empty)
-        cells[width + filled] = join.reduceat(matrix, edges[filled])
-        while width := width // 2:
-            below = cells[2 * width : 4 * width]
-            cells[width : 2 * width] = join(below[::2], below[1::2])
-        return cells
+
+def _upwards(join: np.ufunc, leaves: np.ndarray) -> np.ndarray:
+    """Return a value for every cell, by joining the leaves' values two at a time."""
+    levels = [leaves]
+    while len(levels[0]) > 1:
+        levels.insert(0, join(levels[0][::2], levels[0][1::2]))
+    return np.concatenate([levels[0], *levels])
 
 
 @inlined
@@ -135,7 +138,11 @@ def _search(
     n, leaves, wanted = starts[-1], len(edges) - 1, rows.shape[1]
     room = (wanted + np.diff(edges).max() * of_a_place) // LANES + 1
     squares, ranks = np.zeros((1, room, LANES)), np.zeros((1, room, LANES))
-    flat, seen, ties = squares.ravel(), np.empty(squares.size, np.int32), np.empty(squares.size, np.uint32)
+    flat, seen, ties = (
+        squares.ravel(),
+        np.empty(squares.size, np.int32),
+        np.empty(squares.size, np.uint32),
+    )
     keys, stack = np.empty(2 * leaves + cells.shape[1] + 1), np.empty(128, np.int64)
     queue = np.empty(len(keys), np.int32)
     for q in range(len(points)):

@@ -32,7 +32,7 @@ class View:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.r_[self.weight, self.tree.sums(self.weight)]
+        return np.r_[self.weight, self.tree.sums(np.ones(len(self.weight)), self.weight)]
 
     @cached_property
     def noise(self) -> np.ndarray:
@@ -44,7 +44,7 @@ class View:
 
     def with_cells(self, matrix: np.ndarray) -> np.ndarray:
         """Return a matrix of the rows, with each cell's mean below."""
-        sums = self.tree.sums(matrix * self.weight[:, None])
+        sums = self.tree.sums(matrix, self.weight)
         return np.vstack([matrix, sums * self.noise[len(matrix) :, None]])
 
     def around(self, coords: np.ndarray) -> Found:

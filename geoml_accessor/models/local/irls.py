@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from geoml_accessor.runtime.lanes import decay
 from geoml_accessor.models.local.tiles import invert, window_rows
 from geoml_accessor.runtime.compiler import compiled
+from geoml_accessor.runtime.lanes import decay
 
 _MOST_STEPS, _MOST_HALVINGS, _TOLERANCE = 15, 30, 1e-5
 # A normal prior with a standard deviation of 2.5 on standardised coefficients: the scale that
