@@ -1,7 +1,6 @@
 """The hybrid estimator: which base learners and which top model."""
 
 from collections.abc import Callable
-from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -11,7 +10,6 @@ from geoml_accessor.models.base import Classifier, Model, Regressor
 from geoml_accessor.models.blocks import Predictor
 from geoml_accessor.models.family import directions, possible_families
 from geoml_accessor.models.hybrid.coordinate_columns import coordinate_columns
-from geoml_accessor.models.hybrid.gaps import learn_bands
 from geoml_accessor.models.hybrid.kriging import TREND, FeatureKriging
 from geoml_accessor.models.hybrid.top import Blend
 from geoml_accessor.models.meta.stacking import Stack, base_columns
@@ -79,13 +77,15 @@ class Hybrid(Stack):
             raise ValueError(f"k must be a whole number from 1 to {_MOST_K}, not {self.k!r}.")
         signs = dict(zip(table.names, directions(self.monotone, table).tolist(), strict=True))
         self._check_what_is_known(target, signs := {name: s for name, s in signs.items() if s})
-        base, bands = {}, None
+        base, kriging = {}, None
         if self.base is not None:
             named = by_label(self.base)
             base = {name: make_model(m, self.task, self.seed) for name, m in named.items()}
         elif table.sites is not None and table.ranks().max() >= 2:
-            base["kriging"] = FeatureKriging(self.task, self.k, self.family, signs, self.seed)
-            bands = partial(learn_bands, base["kriging"], table, target)
+            kriging = FeatureKriging(
+                self.task, self.k, self.family, signs, self.seed, self.top is None
+            )
+            base["kriging"] = kriging
         if self.top is not None:
             return base, make_model(self.top, self.task, self.seed)
         rising = dict.fromkeys([*base_columns("kriging", 1), f"{TREND}_0"] if signs else [], 1)
@@ -96,7 +96,7 @@ class Hybrid(Stack):
             self.task,
             self.family,
             signs | rising,
-            bands,
+            kriging,
         )
 
     def _check_what_is_known(self, target: Target, signs: dict[str, int]) -> None:
@@ -122,9 +122,9 @@ class Hybrid(Stack):
         with one_blas_thread():
             predictor, result = super()._stack(table, target, learn_top)
         if isinstance(self.top_, Blend):
-            self.gaps_, self.top_.bands = self.top_.gaps_, None
-            for part in (self.top_, *self.base_.values()):  # They hold every row's number.
-                part.gaps_ = ()
+            if self.top_.kriging is not None:
+                self.top_.kriging.far_ = None  # Like the gaps, it holds every row's number.
+            self.gaps_, self.top_.gaps_, self.top_.kriging = self.top_.gaps_, (), None
         if isinstance(result, dict) and self.base is None and self.base_:
             result["at a new place"] = self.base_["kriging"].whole_
         return predictor, result

@@ -15,7 +15,8 @@ from geoml_accessor.models.base import Model
 from geoml_accessor.models.blocks import Predictor, link_for
 from geoml_accessor.models.family import directions
 from geoml_accessor.models.hybrid.cells import Cells
-from geoml_accessor.models.hybrid.hiding import hide_rows
+from geoml_accessor.models.hybrid.gaps import Gaps
+from geoml_accessor.models.hybrid.hiding import GAP_FOLDS, blocks, hide_rows, small_gaps
 from geoml_accessor.models.hybrid.likelihood import fit_covariance
 from geoml_accessor.models.hybrid.neighbourhoods import (
     DISTANCE,
@@ -32,12 +33,15 @@ from geoml_accessor.models.hybrid.trend import Trend, leading
 from geoml_accessor.runtime.records import parameters
 from geoml_accessor.runtime.sampling import some_rows
 from geoml_accessor.runtime.threads import in_threads, thread_count
-from geoml_accessor.validation.crossfit import HeldOut, Outputs
+from geoml_accessor.validation.crossfit import Outputs
+from geoml_accessor.validation.inner import inner_regions
+from geoml_accessor.validation.splitter import splits_of
+from geoml_accessor.weights.nearest import distinct_places
 
 SOFTNESS = 0.01
 TREND = "sml_trend"
 _CLOSE, _COMPARED, _FEW_FEATURES = 10, 8, 4
-_TREND_ROWS = 25_000
+_TREND_ROWS, _GAP_ROWS = 25_000, 3_000
 
 
 @parameters
@@ -45,8 +49,8 @@ class FeatureKriging(Model):
     """Regression kriging whose covariance falls with distance on the map, in time and in features.
 
     Classes are kriged as 0/1 columns. ``derived_`` names what it tells the top model besides,
-    ``gaps_`` holds its results in large gaps, and ``whole_`` says which rows were hidden with their
-    whole place.
+    ``whole_`` says which rows were hidden with their whole place, and if it is to try ``regions``,
+    ``far_`` holds its results in those and in blocks.
     """
 
     task: str = "regression"
@@ -54,6 +58,7 @@ class FeatureKriging(Model):
     family: str = "auto"
     monotone: Any = None
     random_state: int = 0
+    regions: bool = False
 
     own_folds = "any"
 
@@ -65,16 +70,19 @@ class FeatureKriging(Model):
         weight = (
             np.ones(n) if target.weight is None else target.weight[order] / target.weight.mean()
         )
-        near, far, whole = hide_rows(table, View(tree, weight), self.seed)
-        rows = np.concatenate([each.rows for each in near])
-        some = some_rows(len(rows), _TREND_ROWS, self.seed)
+        every, (splits, whole) = View(tree, weight), small_gaps(table, self.seed)
+        near, rows = hide_rows(every, splits), np.concatenate([test for _, test in splits])
+        some, asked = (some_rows(len(rows), most, self.seed) for most in (_TREND_ROWS, _GAP_ROWS))
+        places = distinct_places(table.require_sites("Kriging").coords[rows[some]])[0]
+        wide = len(places) >= 4 * GAP_FOLDS
+        far = hide_rows(every, blocks(n, self.seed), rows[asked]) if wide else []
 
         means = smoother(np.concatenate([each.found.rows[:, :24] for each in near])[some], n)
         family = "gaussian" if target.n_classes else self.family
         signs = np.pad(signs, (0, len(ratios.pairs)))
         trend = Trend.learn(table, y, weight, rows[some], means, family, signs)
         values = trend.scale.forward(y)
-        placing, around = self._surround(table, values, trend, View(tree, weight), near, far)
+        placing, around = self._surround(table, values, trend, every, near, far)
 
         kriging, variance, context = zip(*in_threads(around.solve_hidden, near), strict=True)
         among = sparse.vstack([each[:, :n] for each in kriging], "csr")[some]
@@ -93,20 +101,29 @@ class FeatureKriging(Model):
         found -= own[rows]
         trend = replace(trend, scale=trend.scale.unbiased(found, y[rows], weight[rows]))
 
-        def in_gap(each: Hidden) -> Outputs:
+        def in_gap(each: Hidden) -> tuple[np.ndarray, np.ndarray]:
             kriging, _, context = around.solve_hidden(each)
             value = trend.scale.back(kriged(each, kriging) - own[each.rows])
-            return {"value": value, "distance": context[:, DISTANCE_COLUMN]}
+            return value, context[:, DISTANCE_COLUMN]
 
-        self.gaps_ = [
-            HeldOut(n, [each.split(order) for each in f], in_threads(in_gap, f)) for f in far
-        ]
+        self.far_, back = None, np.argsort(order)
+        if self.regions and wide:
+            region, known = np.zeros(n, int), np.isin(back, rows)
+            for number, (_, test) in enumerate(
+                regions := inner_regions(table, GAP_FOLDS, self.seed)
+            ):
+                region[test] = number
+            far += hide_rows(every, regions, rows[asked])
+            results = map(np.concatenate, zip(*in_threads(in_gap, far), strict=True))
+            self.far_ = Gaps(
+                [each.split(order) for each in far], *results, known, splits_of(region[back][known])
+            )
         link = link_for(self.task, softness=SOFTNESS)
         predictor = KrigedTrend(ratios, space, placing, trend, around, values - level, link)
         outputs = predictor.outputs(table[rows], found, level[rows], np.concatenate(context))
         made = table.features[len(table.features) - len(ratios.pairs) :]
         self.derived_ = (*made, *_described(context[0].shape[1], y.shape[1]))
-        self.ratios_, self.whole_ = ratios, whole[np.argsort(order)]
+        self.whole_ = whole[back]
         if space.columns:
             self.details_["axes beside the map"] = [table.names[j] for j in space.columns]
         return predictor, {key: spread(each, order[rows], n) for key, each in outputs.items()}
@@ -118,7 +135,7 @@ class FeatureKriging(Model):
         trend: Trend,
         view: View,
         near: list[Hidden],
-        far: list[list[Hidden]],
+        far: list[Hidden],
     ) -> tuple[Placing, Neighbourhoods]:
         """Place the rows in the joint space, and fit the covariance of the trend's residuals."""
         coords, k, (embedded, level) = view.tree.coords, self.k - self.k // 4, trend.apply(table)
@@ -131,8 +148,7 @@ class FeatureKriging(Model):
         points, residuals = placing(coords, embedded), values - level
         residuals = leading(residuals - np.average(residuals, axis=0, weights=view.weight))
         counts = on_map.shape[1], coords.shape[1] - on_map.shape[1], features
-        blocks = far[0] if far else []
-        covariance = fit_covariance(points, counts, residuals, near, blocks, k, self.seed)
+        covariance = fit_covariance(points, counts, residuals, view.weight, near, far, k, self.seed)
         first, windows = coords.shape[1] + 1, (3, _CLOSE, self.k, 2 * self.k)
         compared = first, first + int(np.clip(features - 1, 0, _COMPARED))
         sizes = _CLOSE, radius, radius / 4, reach + radius / 4, windows, compared

@@ -27,6 +27,7 @@ def fit_covariance(
     points: np.ndarray,
     counts: tuple[int, int, int],
     values: np.ndarray,
+    weight: np.ndarray,
     near: Sequence[Hidden],
     far: Sequence[Hidden],
     k: int,
@@ -57,7 +58,7 @@ def fit_covariance(
         )
         both = hidden.view.with_cells(np.column_stack([values, points]))[used]
         noise = np.where(used < 0, -1, hidden.view.noise[used])
-        noise[:, 0] = 1 / hidden.weight[some]
+        noise[:, 0] = 1 / weight[rows]
         data.append((both, noise))
     both, noise = map(np.concatenate, zip(*data, strict=True))
     slots = np.where(noise < 0, -1, np.arange(noise.size).reshape(noise.shape))

@@ -19,8 +19,8 @@ from geoml_accessor.runtime.records import block
 from geoml_accessor.runtime.threads import chunks, in_threads
 from geoml_accessor.validation.crossfit import Outputs
 
-DISTANCE, DISTANCE_COLUMN = "sml_log_distance", 3
-"""The column of a row's neighbourhood that says how far off the middle of its closest rows is."""
+DISTANCE, DISTANCE_COLUMN = "sml_log_distance", 2
+"""The column of a row's neighbourhood that says how far off the nearest training row is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,6 @@ class Hidden(NamedTuple):
     """Some training rows, and what lies around them while they and others are hidden."""
 
     rows: np.ndarray
-    weight: np.ndarray
     view: View
     found: Found
 

@@ -58,8 +58,8 @@ _PLACELESS = 0.02
 class Blend(Model):
     """Averages boosted trees, a network and the base predictions, by their held-out errors.
 
-    ``signs`` are the monotone directions by name. ``bands`` learns the plain trees' share where the
-    distance is above that of nearly all training rows, and ``gaps_`` is how that did.
+    ``signs`` are the monotone directions by name. The gaps that the base ``kriging`` made teach the
+    plain trees' share far from the training rows, and ``gaps_`` is how that did.
     """
 
     bases: tuple[str, ...]
@@ -68,7 +68,7 @@ class Blend(Model):
     task: str = "regression"
     family: str = "auto"
     signs: Any = None
-    bands: Callable | None = None
+    kriging: Any = None
 
     own_folds = "any"
 
@@ -87,7 +87,9 @@ class Blend(Model):
             self.power_ = POWERS[family]
             if y.min() >= 0:  # No amount is put under the least seen, nor at 0 under a log link.
                 floor = float(y.min() or 1e-3 * y.mean() * bool(self.power_))
-        shift, scale, target = self._standardised(target)
+        raw, (shift, scale) = target, target_scaling(target)
+        shift *= not self.power_  # A log link needs the target's own zero.
+        target = replace(target, values=(target.values - shift) / scale)
         observed, standard = (
             target.as_columns(),
             Rescale(-shift / scale, 1 / scale, (floor - shift) / scale),
@@ -99,23 +101,22 @@ class Blend(Model):
             mean_of([m.predictor for m in members.values() or [mean_member(target)]]),
             standard(mean),
         )
-        splits = _folds(table, target, self.seed)
-        jobs: dict[str, Callable[[], Any]] = self._quick_members(table, target, splits, base)
-        if self.bands:
-            column = table.names.index(DISTANCE)
-            jobs["bands"] = partial(
-                self.bands,
-                float(np.quantile(table.values[:, column], 0.99)),
-                self._gap_trees if "plain trees" in jobs else None,
-            )
-        members |= _run(jobs)
-        bands: Any = members.pop("bands", None)
+        splits, gaps = _folds(table, target, self.seed), getattr(self.kriging, "far_", None)
+        # The plain trees are for new regions, so they are tested in some.
+        regions = gaps.regions if gaps and table.time is None else splits
+        members |= _run(self._quick_members(table, target, splits, base, regions))
         members |= _run(self._slow_members(table, target, splits, members))
 
         estimates = {name: member.held_out for name, member in members.items()}
         prior = dict.fromkeys(members, 1.0) | _PRIOR
         near = blend_weights(estimates, observed, prior, _PRIOR_ROWS / len(table), target.weight)
-        plain, self.gaps_ = np.array(bands.shares if bands else [0.0]), bands.tried if bands else []
+        plain, trees = np.zeros(1), members.get("plain trees")
+        if gaps:
+            column = table.names.index(DISTANCE)
+            start = float(np.quantile(table.values[:, column], 0.99))
+            knots, plain, self.gaps_ = gaps.weigh(
+                trees and shift + scale * trees.held_out, raw, start
+            )
         shares = {
             name: w * (1 - plain) + plain * (name == "plain trees") for name, w in near.items()
         }
@@ -129,8 +130,8 @@ class Blend(Model):
             np.array([*shares.values()]),
         )
         blend = (
-            Fade(parts, weights, column, bands.knots)
-            if bands
+            Fade(parts, weights, column, knots)
+            if gaps
             else WeightedSum(parts, tuple(weights[:, 0].tolist()))
         )
         output = chain(Rescale(shift, scale, floor), link_for(self.task, softness=SOFTNESS))
@@ -140,40 +141,25 @@ class Blend(Model):
             predictors["spread"] = self._spread(table, scale * np.abs(observed - blended)[:, 0])
         return Named(predictors), {"value": output(blended)}
 
-    def _standardised(self, target: Target) -> tuple[float, float, Target]:
-        shift, scale = target_scaling(target)
-        shift *= not self.power_  # A log link needs the target's own zero.
-        return shift, scale, replace(target, values=(target.values - shift) / scale)
-
     def _trees(
         self, table: Table, target: Target, splits: list[Split], base: Member, **settings: Any
     ) -> Member:
         usual: Any = {"seed": self.seed, "learning_rate": self.learning_rate, "rounds": 1_000}
         return tree_member(table, target, splits, base, self.signs or {}, **usual | settings)
 
-    def _plain_trees(self, *rest: Any, **settings: Any) -> Member:
-        link = objective(self.power_) if self.power_ else {}
-        settings |= link | {"coordinates": not self.bases}
-        return self._trees(*rest, **settings)
-
-    def _gap_trees(self, table: Table, target: Target, splits: list[Split]) -> np.ndarray:
-        shift, scale, target = self._standardised(target)
-        quick = self._plain_trees(
-            table, target, splits, mean_member(target), learning_rate=0.25, rounds=40
-        )
-        return shift + scale * quick.held_out
-
-    def _quick_members(self, table: Table, *rest: Any) -> dict[str, Callable[[], Member]]:
+    def _quick_members(
+        self, table: Table, target: Target, splits: list[Split], base: Member, regions: list[Split]
+    ) -> dict[str, Callable[[], Member]]:
         """Return a job for each member that this table allows, the slowest first."""
         jobs: dict[str, Callable[[], Member]] = {}
+        rows = table, target, splits, base
         if self.bases:
-            jobs["stacked trees"] = partial(
-                self._trees, table, *rest, neighbours=True, coordinates=True
-            )
+            jobs["stacked trees"] = partial(self._trees, *rows, neighbours=True, coordinates=True)
         if table.features and len(table) >= _FEW_ROWS and not self.signs:
-            jobs["network"] = partial(network_member, table, *rest, least_steps=60, seed=self.seed)
+            jobs["network"] = partial(network_member, *rows, least_steps=60, seed=self.seed)
         if own_features(table[:1]).features or not self.bases:
-            jobs["plain trees"] = partial(self._plain_trees, table, *rest)
+            own = {"coordinates": not self.bases} | (objective(self.power_) if self.power_ else {})
+            jobs["plain trees"] = partial(self._trees, table, target, regions, base, **own)
         return jobs
 
     def _slow_members(
