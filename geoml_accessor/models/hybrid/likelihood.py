@@ -66,7 +66,7 @@ def fit_covariance(
     laid_out = np.ascontiguousarray(both[:, 1:]), both[:, 0].copy(), noise.ravel()
     fits = []
     for start in starts:
-        fitted = _descend(*laid_out, rows, used, kinds == 0, start, np.random.default_rng(seed))
+        fitted = _descend(*laid_out, rows, used, kinds, start, np.random.default_rng(seed))
         weights = kriging_weights(laid_out[0], laid_out[0][rows], used, fitted, laid_out[2])[0]
         error = np.square(both[rows, 0] - (weights * both[used, 0]).sum(axis=1)).mean()
         fits.append((error, fitted))
@@ -108,12 +108,13 @@ def _descend(
     noise: np.ndarray,
     rows: np.ndarray,
     neighbours: np.ndarray,
-    tied: np.ndarray,
+    kinds: np.ndarray,
     start: Covariance,
     rng: np.random.Generator,
 ) -> Covariance:
-    """Run Adam on the logarithms of the parameters, with one rate for the ``tied`` axes."""
-    terms = len(start.sills)
+    """Run Adam on the logarithms of the parameters, with one rate for the map's axes."""
+    terms, tied = len(start.sills), kinds == 0
+    alike = np.r_[np.zeros(terms + 1, bool), ((start.rates > 0) & (kinds == 2)).ravel()]
 
     def moved(shift: np.ndarray) -> Covariance:
         sills, nugget, rates = np.split(np.exp(shift), [terms, terms + 1])
@@ -131,5 +132,7 @@ def _descend(
         )
         slope.rates[:, tied] = slope.rates[:, tied].sum(axis=1, keepdims=True)
         gradient = np.r_[slope.sills, slope.nugget, slope.rates.ravel()]
-        adam.step(gradient + _PRIOR * shift / len(rows))
+        # The prior leaves the features' rates free to rise or fall together.
+        common = alike * shift[alike].sum() / (alike.sum() + 0.02)
+        adam.step(gradient + _PRIOR * (shift - common) / len(rows))
     return moved(shift)
