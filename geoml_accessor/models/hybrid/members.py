@@ -75,12 +75,14 @@ def tree_member(
     # A tree needs several features at once to find that they interact.
     share = 1.0 if width <= _NARROW else np.clip(2 / width**0.5, 0.22, 0.6)
     settings = {
-        "num_leaves": int(np.clip(n**0.5 / 3, 8, 63)),
+        "num_leaves": int(np.clip(n**0.5 / 3, 8, 63 if coordinates else 24)),
         "min_data_in_leaf": int(np.clip(n // 100, 2, 15)),
         "min_data_in_bin": 1,
         "min_data_per_group": int(np.clip(n // 50, 5, 100)),
-        "max_bin": 63 if coordinates else 255,
+        "max_bin": 63,
         "lambda_l2": 2.0,
+        "enable_bundle": False,
+        "is_enable_sparse": False,
         "feature_pre_filter": False,
         "extra_trees": coordinates and not (neighbours and n > 5_000),
         "feature_fraction": 0.3 if neighbours else share,

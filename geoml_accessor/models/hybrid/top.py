@@ -187,6 +187,7 @@ class Blend(Model):
                 rounds=2_000,
                 num_leaves=int(np.clip(len(table) ** 0.5 / 8, 8, 63)),
                 min_data_in_leaf=5,
+                max_bin=255,
                 feature_fraction=np.clip(4 / len(table.features) ** 0.4, 0.55, 1),
                 bagging_fraction=0.6,
                 bagging_freq=1,
