@@ -11,11 +11,22 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 from sklearn.datasets import make_friedman1
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import KFold, train_test_split
 from timing import dataset, made_field, regression
 
 from geoml_accessor.models import HybridRegressor
-from geoml_accessor.models.hybrid import cells, estimator, kriging, ratios, space, top
+from geoml_accessor.models.hybrid import (
+    basis,
+    cells,
+    gaps,
+    kriging,
+    likelihood,
+    members,
+    ratios,
+    space,
+    top,
+    trend,
+)
 from geoml_accessor.validation import SpatialKMeans
 
 
@@ -24,21 +35,35 @@ def tasks() -> dict[str, list]:
     houses, air, ground = regression("california"), dataset("pm10"), dataset("satellite")
     air, hidden = air.rename(columns={"PM10": "y"})[air["date"].dt.month <= 4], ground.pop("test")
     new = pd.factorize(air.pop("station"))[0] % 4 == 0
-    corner = (ground.geometry.x > -93) & (ground.geometry.y < 36)
     ground = ground.rename(columns={"temperature": "y"})
     xy = ground.get_coordinates().to_numpy()
     mirrored = hidden.to_numpy()[cKDTree(xy).query(xy.min(axis=0) + xy.max(axis=0) - xy)[1]]
     x, y = make_friedman1(3_000, noise=1, random_state=1)
     placeless = made_field(3_000, 0)[["geometry"]].join(pd.DataFrame(x).add_prefix("x")).assign(y=y)
     some = houses.sample(2_500, random_state=0)
+    east = ~hidden & (ground.geometry.x > -93.5)
+
+    def folds(name: str) -> list:
+        frame = regression(name)
+        return [
+            (frame.iloc[a], frame.iloc[b])
+            for a, b in KFold(4, shuffle=True, random_state=1).split(frame)
+        ]
+
     return {
         "California": [train_test_split(houses, test_size=0.5, random_state=1)],
+        "Ames": folds("ames")[:1],
+        "Meuse": folds("meuse"),
+        "sPlot": folds("splot"),
         "regions": [(some.iloc[a], some.iloc[b]) for a, b in SpatialKMeans(3).split(some)],
         "pm10": [(air[~new], air[new])],
-        "satellite": [(ground[corner & ~hidden], ground[corner & hidden])],
-        "mirrored clouds": [(ground[~hidden & ~mirrored], ground[~hidden & mirrored][::5])],
+        "mirrored clouds": [(ground[east & ~mirrored], ground[east & mirrored][::3])],
         "Friedman": [(placeless[:1_500], placeless[1_500:])],
-        "fields": [(f[:400], f[400:]) for f in (made_field(800, seed) for seed in range(3))],
+        "fields": [
+            (f[:n], f[n:])
+            for n in (100, 400)
+            for f in (made_field(n + 400, n + i) for i in range(3))
+        ],
     }
 
 
@@ -49,19 +74,37 @@ def without_member(stage: str, name: str) -> Any:
     )
 
 
-learn_cells = cells.Cells.learn
+learn_cells, off = cells.Cells.learn, patch.object
 PARTS = {
+    "nothing, but another seed": off(HybridRegressor, "seed", 1),
     "stacked trees": without_member("_quick_members", "stacked trees"),
     "network": without_member("_quick_members", "network"),
     "slow trees": without_member("_slow_members", "slow trees"),
     "plain network": without_member("_slow_members", "plain network"),
-    "plain trees in gaps": patch.object(estimator, "learn_bands", lambda *_: None),
-    "time or depth axis": patch.object(kriging, "learn_space", lambda *_: space.Space()),
-    "cells": patch.object(
-        cells.Cells, "learn", lambda coords, rows, _: learn_cells(coords, rows, 0)
-    ),
-    "directions": patch.object(kriging, "_FEW_FEATURES", -1),
-    "ratios": patch.object(ratios, "_MOST", 0),
+    "plain trees in gaps": off(kriging, "Gaps", lambda *_: None),
+    "time or depth axis": off(kriging, "learn_space", lambda *_: space.Space()),
+    "cells": off(cells.Cells, "learn", lambda coords, rows, _: learn_cells(coords, rows, 0)),
+    "directions": off(kriging, "_FEW_FEATURES", -1),
+    "ratios": off(ratios, "_MOST", 0),
+    "broken lines in the trend": off(basis, "_MOST_BENT", 0),
+    "pooling of the trend's penalties": off(basis, "_POOLING", 1e-6),
+    "a penalty for each feature": off(basis, "_POOLING", 1e9),
+    "margin for the logarithm": off(trend, "_MARGIN", 0),
+    "margin for an axis": off(space, "_WORTHWHILE", 0),
+    "heavy tails in the likelihood": off(likelihood, "_TAILS", 1e4),
+    "prior on the covariance": off(likelihood, "_PRIOR", 0),
+    "blocks in the likelihood": off(likelihood, "_FAR_SHARE", 1e-6),
+    "a revisited place's own level": off(likelihood, "_REVISITED", 0),
+    "neighbours' mean targets": off(kriging, "_WINDOWS", ()),
+    "neighbours' features": off(kriging, "_COMPARED", 0),
+    "trees start from half the kriging": off(members, "_LEAN", 0),
+    "all features on narrow tables": off(members, "_NARROW", 0),
+    "corrections over least squares": off(members, "_STEADIER", 1),
+    "prior on the blend": off(top, "_PRIOR_ROWS", 0),
+    "that prior's lean to kriging": off(top, "_PRIOR", {}),
+    "least rows for a network": off(top, "_FEW_ROWS", 0),
+    "prior on the far shares": off(gaps, "_PRIOR_STRENGTH", 0),
+    "bands of distance": off(gaps, "_BAND_ROWS", 1e9),
 }
 
 

@@ -18,6 +18,7 @@ from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target, positive_class
 from geoml_accessor.models.base import CHUNK_ROWS, Model
 from geoml_accessor.models.inputs import read_new
+from geoml_accessor.models.patches import in_patches
 from geoml_accessor.runtime.progress import progress
 from geoml_accessor.runtime.threads import chunks
 from geoml_accessor.uncertainty.distribution import Asked, ErrorModel
@@ -141,10 +142,14 @@ def final_outputs(
     if not table.located.any():
         sample = final_outputs(model, _made_up_row(table), asked, assessed)
         return {key: np.full((len(table), *each.shape[1:]), np.nan) for key, each in sample.items()}
-    outputs = model.infer(table)
-    if assessed and model.uncertainty_ is not None:
-        outputs = outputs | model.uncertainty_(table, outputs, asked)
-    return {k: v for k, v in outputs.items() if k in ("value", "label") or k.startswith("sml_")}
+
+    def of(rows: Table) -> Outputs:
+        outputs = model.infer(rows)
+        if assessed and model.uncertainty_ is not None:
+            outputs = outputs | model.uncertainty_(rows, outputs, asked)
+        return {k: v for k, v in outputs.items() if k in ("value", "label") or k.startswith("sml_")}
+
+    return in_patches(of, table) if model.by_patches else of(table)
 
 
 def prediction_columns(model: Model, outputs: Outputs, mark: str = "") -> dict[str, Any]:

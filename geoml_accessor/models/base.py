@@ -22,6 +22,7 @@ from geoml_accessor.frame.target import Target
 from geoml_accessor.models.amounts import NotNegative
 from geoml_accessor.models.blocks import AllClasses, Fitted, Predictor, as_outputs, chain
 from geoml_accessor.models.inputs import read_new, read_training
+from geoml_accessor.models.patches import in_patches
 from geoml_accessor.models.wild_values import tamed
 from geoml_accessor.runtime.progress import progress
 from geoml_accessor.runtime.records import parameters
@@ -67,6 +68,8 @@ class Model(BaseEstimator):
     task = "regression"
     folds_in_threads = False
     """Whether folds may be fitted side by side in threads."""
+    by_patches = False
+    """Whether many rows are predicted faster in compact patches, side by side."""
     own_folds: str | None = None
     """How ``_learn_held_out`` holds rows out, if it is supplied: "random", "forward" or "any"."""
     held_out_is_free = False
@@ -183,7 +186,8 @@ class Model(BaseEstimator):
         rows, n = np.flatnonzero(table.located), len(table)
         size = CHUNK_ROWS if self.row_by_row else max(n, 1)
         if len(rows) == n and 0 < n <= size:
-            return as_outputs(self.predictor_(table))
+            whole = chain(self.predictor_, as_outputs)
+            return in_patches(whole, table) if self.by_patches else whole(table)
         width = (len(self.classes_),) if self.task == "classification" else ()
         outputs = {"value": np.full((n, *width), np.nan)}
         for part in progress(chunks(len(rows), size), "Predicting", -(-n // size)):

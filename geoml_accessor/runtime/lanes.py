@@ -121,7 +121,7 @@ def _define(function: Callable, emit: Callable) -> None:
         return kind(a, b), write
 
     @overload(function)
-    def choose(a, b):  # type: ignore[no-untyped-def]
+    def choose(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
         return (lambda a, b: apply(a, b)) if isinstance(a, Lanes) or isinstance(b, Lanes) else None
 
 
@@ -156,6 +156,7 @@ def _root(_: Any, vector: Any) -> Any:
     return vector(vector), write
 
 
+# numba compares such a signature with that of the lambda, annotations included.
 @overload(np.sqrt)
-def _sqrt(vector):  # type: ignore[no-untyped-def]
+def _sqrt(vector):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
     return (lambda vector: _root(vector)) if isinstance(vector, Lanes) else None

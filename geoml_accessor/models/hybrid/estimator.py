@@ -68,6 +68,8 @@ class Hybrid(Stack):
     def folds_in_threads(self) -> bool:  # type: ignore[override]
         return self.base is None and self.top is None
 
+    by_patches = folds_in_threads  # type: ignore[assignment]
+
     @property
     def held_out_is_free(self) -> bool:  # type: ignore[override]
         return self.top is None

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import cKDTree
 
 from geoml_accessor.frame.columns import spread
@@ -26,6 +25,7 @@ from geoml_accessor.models.hybrid.neighbourhoods import (
     Neighbourhoods,
     View,
     smoother,
+    weighted_sums,
 )
 from geoml_accessor.models.hybrid.ratios import learn_ratios
 from geoml_accessor.models.hybrid.space import Placing, learn_space
@@ -41,6 +41,7 @@ from geoml_accessor.weights.nearest import distinct_places
 SOFTNESS = 0.01
 TREND = "sml_trend"
 _CLOSE, _COMPARED, _FEW_FEATURES = 10, 8, 4
+_WINDOWS = 3, 10, 32, 64
 _TREND_ROWS, _GAP_ROWS = 25_000, 3_000
 
 
@@ -77,33 +78,35 @@ class FeatureKriging(Model):
         wide = len(places) >= 4 * GAP_FOLDS
         far = hide_rows(every, blocks(n, self.seed), rows[asked]) if wide else []
 
-        means = smoother(np.concatenate([each.found.rows[:, :24] for each in near])[some], n)
+        nearest = np.concatenate([each.found.rows[:, :24] for each in near])[some]
+        means = smoother(nearest, np.array(1 / nearest.shape[1]), n)
         family = "gaussian" if target.n_classes else self.family
         signs = np.pad(signs, (0, len(ratios.pairs)))
         trend = Trend.learn(table, y, weight, rows[some], means, family, signs)
         values = trend.scale.forward(y)
         placing, around = self._surround(table, values, trend, every, near, far)
 
-        kriging, variance, context = zip(*in_threads(around.solve_hidden, near), strict=True)
-        among = sparse.vstack([each[:, :n] for each in kriging], "csr")[some]
+        used, weights, variance, context = zip(*in_threads(around.solve_hidden, near), strict=True)
+        among = smoother(np.concatenate(used)[some], np.concatenate(weights)[some], n)
         variance = np.concatenate(variance) + around.covariance.nugget * (1 / weight[rows] - 1)
         trend, level, leverage = trend.refit(
             table, values, weight, rows[some], among, variance[some]
         )
+        residuals = values - level
 
-        def kriged(each: Hidden, kriging: sparse.csr_array) -> np.ndarray:
-            return level[each.rows] + kriging @ each.view.with_cells(values - level)
+        def kriged(each: Hidden, *kriging: np.ndarray) -> np.ndarray:
+            return level[each.rows] + weighted_sums(each.view.with_cells(residuals), *kriging)
 
         # A row's target also reaches its prediction through the slopes. That path is linear, so it
         # can be taken out.
-        found, own = np.concatenate(list(map(kriged, near, kriging))), np.zeros_like(values)
+        found, own = np.concatenate(list(map(kriged, near, used, weights))), np.zeros_like(values)
         own[rows[some]] = (values[rows] - found)[some] * leverage / (1 - leverage)
         found -= own[rows]
         trend = replace(trend, scale=trend.scale.unbiased(found, y[rows], weight[rows]))
 
         def in_gap(each: Hidden) -> tuple[np.ndarray, np.ndarray]:
-            kriging, _, context = around.solve_hidden(each)
-            value = trend.scale.back(kriged(each, kriging) - own[each.rows])
+            *kriging, _, context = around.solve_hidden(each)
+            value = trend.scale.back(kriged(each, *kriging) - own[each.rows])
             return value, context[:, DISTANCE_COLUMN]
 
         self.far_, back = None, np.argsort(order)
@@ -119,7 +122,7 @@ class FeatureKriging(Model):
                 [each.split(order) for each in far], *results, known, splits_of(region[back][known])
             )
         link = link_for(self.task, softness=SOFTNESS)
-        predictor = KrigedTrend(ratios, space, placing, trend, around, values - level, link)
+        predictor = KrigedTrend(ratios, space, placing, trend, around, residuals, link)
         outputs = predictor.outputs(table[rows], found, level[rows], np.concatenate(context))
         made = table.features[len(table.features) - len(ratios.pairs) :]
         self.derived_ = (*made, *_described(context[0].shape[1], y.shape[1]))
@@ -149,7 +152,7 @@ class FeatureKriging(Model):
         residuals = leading(residuals - np.average(residuals, axis=0, weights=view.weight))
         counts = on_map.shape[1], coords.shape[1] - on_map.shape[1], features
         covariance = fit_covariance(points, counts, residuals, view.weight, near, far, k, self.seed)
-        first, windows = coords.shape[1] + 1, (3, _CLOSE, self.k, 2 * self.k)
+        first, windows = coords.shape[1] + 1, _WINDOWS
         compared = first, first + int(np.clip(features - 1, 0, _COMPARED))
         sizes = _CLOSE, radius, radius / 4, reach + radius / 4, windows, compared
         return placing, Neighbourhoods(

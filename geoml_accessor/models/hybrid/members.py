@@ -29,6 +29,7 @@ from geoml_accessor.weights.nearest import NeighbourSearch
 
 _LEAN = 0.5
 _NARROW = 5
+_STEADIER = 1.25
 _SMOOTHED_OVER = 12
 
 
@@ -142,4 +143,4 @@ def _trust(correction: np.ndarray, errors: np.ndarray) -> float:
     The weight is a little over least squares', since the mean of the folds' models is steadier
     than the one that made each held-out correction.
     """
-    return min(1.25 * correction_weight(correction, errors), 1.0)
+    return min(_STEADIER * correction_weight(correction, errors), 1.0)

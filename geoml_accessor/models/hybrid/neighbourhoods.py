@@ -15,6 +15,7 @@ from geoml_accessor.models.hybrid.ratios import Ratios
 from geoml_accessor.models.hybrid.space import Placing, Space
 from geoml_accessor.models.hybrid.trend import Trend
 from geoml_accessor.models.kriging.kernel import Covariance, kriging_weights, most_alike
+from geoml_accessor.runtime.compiler import compiled
 from geoml_accessor.runtime.records import block
 from geoml_accessor.runtime.threads import chunks, in_threads
 from geoml_accessor.validation.crossfit import Outputs
@@ -98,62 +99,46 @@ class Neighbourhoods:
     offsets: tuple[float, float] = (1e-12, 0.05)
 
     def __post_init__(self) -> None:  # Compiled code finds each by the others' rows.
-        if (
-            not len(self.points) == len(self.weight) == len(self.tree.coords)
-            or not self.weight.min() > 0
-        ):
+        columns = self.points, self.weight, self.values, self.reach, self.tree.coords
+        if len({*map(len, columns)}) > 1 or not self.weight.min() > 0:
             raise ValueError("the kriging table's columns differ in length")
 
     def solver(self, view: View) -> Any:
         """Return a function of points and what was found around them.
 
-        It gives their kriging weights on the rows and cells, variance, and neighbourhoods.
+        It gives the rows and cells used, their weights, the variance, and the neighbourhoods.
         """
-        known, compared = view.with_cells(self.points), slice(*self.compared)
-        described = np.hstack([view.with_cells(self.values), known[:, compared]])
-        n, width = len(known), self.values.shape[1]
+        known, values = view.with_cells(self.points), view.with_cells(self.values)
+        compared, width = slice(*self.compared), values.shape[1]
+        features = np.ascontiguousarray(known[:, compared])
 
-        def solve(
-            points: np.ndarray, found: Found
-        ) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
-            used = np.hstack(
-                [most_alike(known, points, found.rows, self.covariance, self.k), found.cells]
-            )
+        def solve(points: np.ndarray, found: Found) -> tuple[np.ndarray, ...]:
+            rows, (close, k) = found.rows, np.minimum((self.close, self.k), found.rows.shape[1])
+            used = np.hstack([most_alike(known, points, rows, self.covariance, k), found.cells])
             weights, variance = kriging_weights(known, points, used, self.covariance, view.noise)
-            variance += self.offsets[0]
-            k, close = min(self.k, found.rows.shape[1]), found.rows[:, : self.close]
-            kriging, values = (
-                smoother(used.clip(0), n, weights),
-                self.values[found.rows[:, : max((self.close, *self.windows))]],
-            )
-            radius, kriged = (
-                found.distances[:, close.shape[1] - 1] + self.least_radius,
-                kriging @ described,
-            )
+            variance, used = variance + self.offsets[0], used.clip(0)
+            radius = found.distances[:, close - 1] + self.least_radius
             context = [
-                radius / self.reach[close].mean(axis=1),
+                radius / _means(self.reach[:, None], rows, close)[:, 0],
                 np.log(variance),
-                np.log(
-                    found.distances[:, [0, close.shape[1] // 2, k - 1]] / self.radius
-                    + self.offsets[1]
-                ),
-                kriged[:, :width],
-                *(values[:, :count].mean(axis=1) for count in self.windows),
-                points[:, compared] - kriged[:, width:],
-                (smoother(found.rows[:, :k], n) @ described)[:, width:],
+                np.log(found.distances[:, [0, close // 2, k - 1]] / self.radius + self.offsets[1]),
+                weighted_sums(values, used, weights),
+                *(_means(values, rows, count) for count in self.windows),
+                points[:, compared] - weighted_sums(features, used, weights),
+                _means(features, rows, k),
             ]
             if width == 1:
-                context += [of(values[:, : self.close], axis=1) for of in (np.std, np.min, np.max)]
-            return kriging, variance, np.column_stack(context).astype(np.float32)
+                closest = values.take(rows[:, :close].T)
+                context += [closest.std(axis=0), closest.min(axis=0), closest.max(axis=0)]
+            return used, weights, variance, np.column_stack(context).astype(np.float32)
 
         return solve
 
-    def solve_hidden(self, hidden: Hidden) -> tuple[Any, ...]:
+    def solve_hidden(self, hidden: Hidden) -> tuple[np.ndarray, ...]:
         """Return the same for training rows that are hidden."""
         solve, parts = self.solver(hidden.view), chunks(len(hidden.rows), 1_024)
         solved = (solve(self.points[hidden.rows[p]], hidden.found.part(p)) for p in parts)
-        kriging, *rest = zip(*solved, strict=True)
-        return sparse.vstack(kriging, "csr"), *map(np.concatenate, rest)
+        return tuple(map(np.concatenate, zip(*solved, strict=True)))
 
 
 @block
@@ -168,14 +153,18 @@ class KrigedTrend:
     residuals: np.ndarray
     link: Link
 
+    def __post_init__(self) -> None:
+        if self.residuals.shape != self.neighbourhoods.values.shape:
+            raise ValueError("the kriging table's columns differ in length")
+
     def __call__(self, table: Table) -> Outputs:
         table, (view, solve, residuals) = self.ratios(table), self._prepared
         coords, (embedded, trend) = self.space(table), self.trend.apply(table)
         points = self.placing(coords, embedded)
 
         def krige(part: slice) -> tuple[np.ndarray, np.ndarray]:
-            kriging, _, context = solve(points[part], view.around(coords[part]))
-            return kriging @ residuals, context
+            used, weights, _, context = solve(points[part], view.around(coords[part]))
+            return weighted_sums(residuals, used, weights), context
 
         pieces = zip(*in_threads(krige, chunks(len(table), 1_024)), strict=True)
         kriged, context = map(np.concatenate, pieces)
@@ -186,7 +175,7 @@ class KrigedTrend:
         table, (view, solve, _) = self.ratios(table), self._prepared
         coords = self.space(table)
         points = self.placing(coords, self.trend.apply(table)[0])
-        return solve(points, view.around(coords))[0][:, : len(self.residuals)]
+        return smoother(*solve(points, view.around(coords))[:2], len(self.residuals))
 
     def matching(self, table: Table) -> np.ndarray:
         """Return the position in ``table`` of each training row, or -1."""
@@ -212,9 +201,29 @@ class KrigedTrend:
         return {"value": self.link(self.trend.scale.back(kriged)), "derived": derived}
 
 
-def smoother(neighbours: np.ndarray, n: int, weights: np.ndarray | None = None) -> sparse.csr_array:
-    """Return weights on each row's neighbours among ``n`` rows, by default equal ones."""
-    m, k = neighbours.shape
-    values = np.full(m * k, 1 / k) if weights is None else weights.ravel()
-    starts = np.arange(0, m * k + 1, k, dtype=np.int32)
-    return sparse.csr_array((values, neighbours.ravel(), starts), (m, n))
+def smoother(used: np.ndarray, weights: np.ndarray, n: int) -> sparse.csr_array:
+    """Return the weights on the ``n`` rows as a matrix, without those on cells."""
+    parts = (
+        np.ravel(weights * (used < n)),
+        np.ravel(used % n),
+        np.arange(0, used.size + 1, used.shape[1]),
+    )
+    return sparse.csr_array(parts, (len(used), n))
+
+
+def _means(matrix: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    count = min(count, rows.shape[1])
+    return weighted_sums(matrix, rows, np.full((len(rows), count), 1 / count))
+
+
+@compiled(fastmath=True)
+def weighted_sums(matrix: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return each point's sum of as many of its ``rows`` of a matrix as it has ``weights``."""
+    sums = np.empty((len(rows), matrix.shape[1]))
+    for q in range(len(rows)):
+        for j in range(matrix.shape[1]):
+            total = 0.0
+            for i in range(weights.shape[1]):
+                total += weights[q, i] * matrix[np.uint32(rows[q, i]), j]
+            sums[q, j] = total
+    return sums

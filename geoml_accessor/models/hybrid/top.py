@@ -206,7 +206,7 @@ class Blend(Model):
 
     def _spread(self, table: Table, errors: np.ndarray) -> Predictor:
         """Learn where the held-out errors are large, which shapes the intervals."""
-        rows = some_rows(len(table), 20_000, self.seed)
+        rows = some_rows(len(table), 10_000, self.seed)
         trees = BoostRegressor(
             n_estimators=int(np.clip(len(table) / 30, 10, 60)),
             learning_rate=0.08,

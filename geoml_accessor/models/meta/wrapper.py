@@ -43,6 +43,10 @@ class Wrapper(AnyTask):
         return self.inner.folds_in_threads
 
     @property
+    def by_patches(self) -> bool:  # type: ignore[override]
+        return self.inner.by_patches
+
+    @property
     def built_in(self) -> bool:  # type: ignore[override]
         return self.inner.built_in
 
