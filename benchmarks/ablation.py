@@ -21,7 +21,6 @@ from geoml_accessor.models.hybrid import (
     gaps,
     kriging,
     likelihood,
-    members,
     ratios,
     space,
     top,
@@ -34,7 +33,8 @@ def tasks() -> dict[str, list]:
     """Return training and test frames for each task."""
     houses, air, ground = regression("california"), dataset("pm10"), dataset("satellite")
     air, hidden = air.rename(columns={"PM10": "y"})[air["date"].dt.month <= 4], ground.pop("test")
-    new = pd.factorize(air.pop("station"))[0] % 4 == 0
+    station = pd.factorize(air.pop("station"))[0]
+    new, lost = station % 4 == 0, (station + air["date"].dt.dayofyear // 7) % 5 == 0
     ground = ground.rename(columns={"temperature": "y"})
     xy = ground.get_coordinates().to_numpy()
     mirrored = hidden.to_numpy()[cKDTree(xy).query(xy.min(axis=0) + xy.max(axis=0) - xy)[1]]
@@ -57,7 +57,9 @@ def tasks() -> dict[str, list]:
         "sPlot": folds("splot"),
         "regions": [(some.iloc[a], some.iloc[b]) for a, b in SpatialKMeans(3).split(some)],
         "pm10": [(air[~new], air[new])],
+        "pm10, lost weeks": [(air[~lost], air[lost])],
         "mirrored clouds": [(ground[east & ~mirrored], ground[east & mirrored][::3])],
+        "wild fields": [(f[:400], f[400:]) for f in map(wild_field, range(3))],
         "Friedman": [(placeless[:1_500], placeless[1_500:])],
         "fields": [
             (f[:n], f[n:])
@@ -65,6 +67,15 @@ def tasks() -> dict[str, list]:
             for f in (made_field(n + 400, n + i) for i in range(3))
         ],
     }
+
+
+def wild_field(seed: int) -> pd.DataFrame:
+    """Return a field with heavy-tailed noise in its first 400 rows, and a date that says nothing."""
+    rng, frame = np.random.default_rng(seed), made_field(800, seed)
+    noise = rng.standard_t(2, 800) / 4 * (np.arange(800) < 400)
+    return frame.assign(
+        y=frame["y"] + noise, date=pd.to_datetime(rng.integers(900, size=800), unit="D")
+    )
 
 
 def without_member(stage: str, name: str) -> Any:
@@ -83,12 +94,11 @@ PARTS = {
     "plain network": without_member("_slow_members", "plain network"),
     "plain trees in gaps": off(kriging, "Gaps", lambda *_: None),
     "time or depth axis": off(kriging, "learn_space", lambda *_: space.Space()),
+    "a known place's own series": off(top, "with_own_series", lambda usual, *_: usual),
     "cells": off(cells.Cells, "learn", lambda coords, rows, _: learn_cells(coords, rows, 0)),
     "directions": off(kriging, "_FEW_FEATURES", -1),
     "ratios": off(ratios, "_MOST", 0),
     "broken lines in the trend": off(basis, "_MOST_BENT", 0),
-    "pooling of the trend's penalties": off(basis, "_POOLING", 1e-6),
-    "a penalty for each feature": off(basis, "_POOLING", 1e9),
     "margin for the logarithm": off(trend, "_MARGIN", 0),
     "margin for an axis": off(space, "_WORTHWHILE", 0),
     "heavy tails in the likelihood": off(likelihood, "_TAILS", 1e4),
@@ -97,9 +107,6 @@ PARTS = {
     "a revisited place's own level": off(likelihood, "_REVISITED", 0),
     "neighbours' mean targets": off(kriging, "_WINDOWS", ()),
     "neighbours' features": off(kriging, "_COMPARED", 0),
-    "trees start from half the kriging": off(members, "_LEAN", 0),
-    "all features on narrow tables": off(members, "_NARROW", 0),
-    "corrections over least squares": off(members, "_STEADIER", 1),
     "prior on the blend": off(top, "_PRIOR_ROWS", 0),
     "that prior's lean to kriging": off(top, "_PRIOR", {}),
     "least rows for a network": off(top, "_FEW_ROWS", 0),

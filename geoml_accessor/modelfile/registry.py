@@ -52,6 +52,8 @@ BLOCKS: dict[str, tuple[str, int]] = {
     "boosters": ("models.trees.lightgbm.Boosters", 1),
     "gaussians": ("models.linear.classifiers.Gaussians", 1),
     "radial basis": ("models.networks.rbf.RadialBasis", 1),
+    "at_known_places": ("models.hybrid.revisits.AtKnownPlaces", 1),
+    "other_places": ("models.hybrid.cells.OtherPlaces", 1),
     "perceptrons": ("models.networks.perceptron.Perceptrons", 1),
     "keras network": ("models.networks.backend.KerasNetwork", 1),
     "boosted process": ("models.kriging.gpboost.BoostedProcess", 1),

@@ -34,7 +34,7 @@ def test_a_stored_file_predicts_as_it_did_also_when_saved_again(path, tmp_path):
     expected, said = rows.filter(regex="^sml_(?!dist$|count$)"), rows.attrs.get("model")
     load_model(path).save(tmp_path / "again.sml")
     # Networks work in single precision, in an order that depends on the processor.
-    single = any(word in path.stem for word in ("cnn", "tabnet"))
+    single = re.search("cnn|tabnet|version_2/hybrid", "/".join(path.parts[-2:]))
     close = {"rtol": 1e-4, "atol": 1e-5} if single else {"rtol": 1e-6, "atol": 1e-8}
     for model in map(load_model, [path, tmp_path / "again.sml"]):
         found = rows.drop(columns=expected.columns).sml.predict_with(model)

@@ -82,6 +82,15 @@ def fit_with_a_layer():
     return rows.sml.fit("boost", "y", ["sml_dist", "sml_count"], cv=None, **FEW).sml.model, new
 
 
+def fit_to_stations():
+    day = np.tile(np.arange(12), 12)
+    rows = plots(12, 0).iloc[np.arange(12).repeat(12)].reset_index(drop=True)
+    rows = rows.assign(date=pd.to_datetime(day, unit="D"), y=rows["y"] + 9 * np.sin(day**2))
+    lost = np.arange(len(rows)) % 7 == 0
+    new = pd.concat([rows[lost], near_and_far().assign(date=rows["date"][3])], ignore_index=True)
+    return rows[~lost].sml.fit_hybrid("y", ["date"], cv=None, **QUICK).sml.model, new
+
+
 def cluster(method, columns=("a", "y"), n_clusters=3, **options):
     return plots(60, 0).sml.cluster(
         method, columns, n_clusters, **options
@@ -152,6 +161,7 @@ def _hybrids():
     yield "hybrid_logs", partial(hybrid, "price", wide, n=450, k=3)
     yield "hybrid_placeless", partial(hybrid, "placeless", learning_rate=0.5)
     yield "hybrid_exposure", partial(hybrid, "cases", n=100, exposure="rooms", monotone={"a": 1})
+    yield "hybrid_stations", fit_to_stations
     yield "hybrid_no_features", partial(hybrid, "y", [], n=100)
     yield "hybrid_two_classes", partial(hybrid, "high")
     yield "hybrid_three_classes", partial(hybrid, "grade")

@@ -17,7 +17,6 @@ _MOST_BENT = 40
 _FEW_NUMBERS = 20
 _ROWS_PER_NUMBER = 15
 _EVIDENCE_STEPS = 6
-_POOLING = 20
 
 
 @block
@@ -118,24 +117,18 @@ class Basis:
     def ridge(self, columns: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return the inverse penalised Gram matrix, with penalties set by the evidence.
 
-        Each feature's columns of one kind share a penalty. It follows MacKay's (1992) update, drawn
-        towards that of the whole kind, since the rows say little about any one feature's.
+        The columns of one kind share a penalty, which follows MacKay's (1992) update.
         """
         gram, moment, total = columns.T @ columns, columns.T @ y, y @ y + 1e-12
-        group, penalty = 3 * self.owner + self.kind, np.full(len(self.kind), 3.0)
-
-        def sums(over: np.ndarray, values: np.ndarray) -> np.ndarray:
-            return np.bincount(over, values)[over] + 1e-12
-
+        penalty = np.full(len(self.kind), 3.0)
         for _ in range(_EVIDENCE_STEPS):
             inverse = np.linalg.inv(gram + np.diag(penalty))
             slope = inverse @ moment
             freedom = np.maximum(1 - penalty * inverse.diagonal(), 0)
             unexplained = max(total - slope @ (2 * moment - gram @ slope), 1e-6 * total)
             noise = unexplained / max(len(y) - freedom.sum(), 1)
-            typical = sums(self.kind, slope**2) / sums(self.kind, freedom)
-            size = (sums(group, slope**2) + _POOLING * typical) / (sums(group, freedom) + _POOLING)
-            penalty = np.clip(noise / size, 1e-3, 1e6)
+            used, size = (np.bincount(self.kind, each) + 1e-12 for each in (freedom, slope**2))
+            penalty = np.clip(noise * used / size, 1e-3, 1e6)[self.kind]
         return inverse
 
 

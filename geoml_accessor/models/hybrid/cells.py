@@ -44,6 +44,7 @@ class Cells:
     cells: int
     of_a_place: int = 16
     opening: float = 1.2
+    on_map = 0
 
     def __post_init__(self) -> None:
         sound = 0 <= self.depth <= len(self.coords).bit_length() and self.of_a_place > 0
@@ -69,11 +70,11 @@ class Cells:
         """Search among rows and cells whose ``counts`` are positive. A missing cell is -1."""
         shape, points = (len(points), self.rows), np.ascontiguousarray(points, dtype=float)
         found = Found(
-            np.empty(shape),
-            np.empty(shape, np.int32),
+            np.zeros(shape),
+            np.zeros(shape, np.int32),
             np.full((len(points), self.cells), -1, np.int32),
         )
-        tree = centres, counts, *self._tree, self.of_a_place, self.opening
+        tree = centres, counts, *self._tree, self.of_a_place, self.opening, self.on_map
         in_threads(lambda p: _search(*tree, points[p], *found.part(p)), chunks(len(points), 1_024))
         return found
 
@@ -93,6 +94,13 @@ class Cells:
             leaves = join.reduceat(self.coords, first[:-1])
             boxes.append(_upwards(join, np.where(np.diff(first)[:, None] > 0, leaves, empty)))
         return *self._edges, *boxes
+
+
+@block
+class OtherPlaces(Cells):
+    """The same search, which passes over rows that share a point's first ``on_map`` coordinates."""
+
+    on_map: int = 2
 
 
 def _upwards(join: np.ufunc, leaves: np.ndarray) -> np.ndarray:
@@ -130,6 +138,7 @@ def _search(
     high: np.ndarray,
     of_a_place: int,
     opening: float,
+    on_map: int,
     points: np.ndarray,
     distances: np.ndarray,
     rows: np.ndarray,
@@ -157,6 +166,11 @@ def _search(
                         top += 1
                 continue
             for place in range(edges[cell - leaves], edges[cell - leaves + 1]):
+                same = 0
+                for d in range(min(on_map, points.shape[1])):
+                    same += centres[starts[place], d] == points[q, d]
+                if same == on_map > 0:
+                    continue
                 square, last = _apart(centres, centres, starts[place], points, q), held + of_a_place
                 for row in range(starts[place], starts[place + 1]):
                     flat[held], seen[held] = square, row

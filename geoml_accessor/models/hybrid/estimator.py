@@ -125,7 +125,10 @@ class Hybrid(Stack):
             predictor, result = super()._stack(table, target, learn_top)
         if isinstance(self.top_, Blend):
             if self.top_.kriging is not None:
-                self.top_.kriging.far_ = None  # Like the gaps, it holds every row's number.
+                self.top_.kriging.far_, self.top_.kriging.others_ = (
+                    None,
+                    (),
+                )  # These hold every row.
             self.gaps_, self.top_.gaps_, self.top_.kriging = self.top_.gaps_, (), None
         if isinstance(result, dict) and self.base is None and self.base_:
             result["at a new place"] = self.base_["kriging"].whole_

@@ -6,7 +6,6 @@ from geoml_accessor.frame.columns import spread
 from geoml_accessor.frame.table import Table
 from geoml_accessor.models.hybrid.neighbourhoods import Hidden, View
 from geoml_accessor.runtime.threads import in_threads
-from geoml_accessor.validation.assign_folds import sampling_units
 from geoml_accessor.validation.inner import inner_folds, inner_units
 from geoml_accessor.validation.splitter import Split, splits_of
 
@@ -25,7 +24,7 @@ def hide_rows(every: View, splits: list[Split], asked: np.ndarray | None = None)
     return in_threads(hide, splits)
 
 
-def small_gaps(table: Table, seed: int) -> tuple[list[Split], np.ndarray]:
+def small_gaps(table: Table, n_places: int, seed: int) -> tuple[list[Split], np.ndarray]:
     """Return folds that each hide a few places, and whether each row's whole place was hidden.
 
     A new row may lie at a known place too. So unless the user has grouped the places, half of the
@@ -34,14 +33,10 @@ def small_gaps(table: Table, seed: int) -> tuple[list[Split], np.ndarray]:
     """
     splits, units = inner_folds(table, None, _FOLDS, seed), inner_units(table)
     alone = np.zeros(len(table), dtype=bool)
-    if table.time is None and units.max() < len(table) - 1:
+    if table.time is None and n_places <= units.max() + 1 < len(table):
         twins, rng = table.ranks(), np.random.default_rng(seed)
         shared = np.bincount(units)[units] > np.bincount(twins)[twins]
-        alone = (
-            shared
-            & (rng.random(len(table)) < 0.5)[twins]
-            & (units.max() >= sampling_units(table).max())
-        )
+        alone = shared & (rng.random(len(table)) < 0.5)[twins]
         fold = np.where(alone, rng.integers(len(splits), size=len(table))[twins], -1)
         splits = [
             (train[fold[train] != i], np.union1d(test[~alone[test]], np.flatnonzero(fold == i)))

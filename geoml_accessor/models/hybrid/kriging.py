@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from scipy.spatial import cKDTree
 
+from geoml_accessor.features.step import Select
 from geoml_accessor.frame.columns import spread
 from geoml_accessor.frame.schema import LOCATION, Feature
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Model
-from geoml_accessor.models.blocks import Predictor, link_for
+from geoml_accessor.models.blocks import Predictor, chain, link_for
 from geoml_accessor.models.family import directions
-from geoml_accessor.models.hybrid.cells import Cells
+from geoml_accessor.models.hybrid.cells import Cells, OtherPlaces
 from geoml_accessor.models.hybrid.gaps import Gaps
 from geoml_accessor.models.hybrid.hiding import GAP_FOLDS, blocks, hide_rows, small_gaps
 from geoml_accessor.models.hybrid.likelihood import fit_covariance
@@ -28,11 +29,12 @@ from geoml_accessor.models.hybrid.neighbourhoods import (
     weighted_sums,
 )
 from geoml_accessor.models.hybrid.ratios import learn_ratios
-from geoml_accessor.models.hybrid.space import Placing, learn_space
+from geoml_accessor.models.hybrid.space import Placing, learn_space, within_places
 from geoml_accessor.models.hybrid.trend import Trend, leading
 from geoml_accessor.runtime.records import parameters
 from geoml_accessor.runtime.sampling import some_rows
 from geoml_accessor.runtime.threads import in_threads, thread_count
+from geoml_accessor.validation.assign_folds import sampling_units
 from geoml_accessor.validation.crossfit import Outputs
 from geoml_accessor.validation.inner import inner_regions
 from geoml_accessor.validation.splitter import splits_of
@@ -49,9 +51,17 @@ _TREND_ROWS, _GAP_ROWS = 25_000, 3_000
 class FeatureKriging(Model):
     """Regression kriging whose covariance falls with distance on the map, in time and in features.
 
-    Classes are kriged as 0/1 columns. ``derived_`` names what it tells the top model besides,
-    ``whole_`` says which rows were hidden with their whole place, and if it is to try ``regions``,
-    ``far_`` holds its results in those and in blocks.
+    Classes are kriged as 0/1 columns. ``within_places`` makes every feature an axis within a place.
+
+    Attributes
+    ----------
+    derived_, axes_
+        What it tells the top model besides its prediction, and its axes beside the map.
+    whole_
+        Which rows were hidden with their whole place.
+    far_, others_
+        Only ``for_blend``: its results in blocks and regions, and where places are revisited, the
+        predictor from other places alone, its held-out values, and which rows were hidden alone.
     """
 
     task: str = "regression"
@@ -59,19 +69,27 @@ class FeatureKriging(Model):
     family: str = "auto"
     monotone: Any = None
     random_state: int = 0
-    regions: bool = False
+    for_blend: bool = False
+    within_places: bool = False
 
     own_folds = "any"
 
     def _learn_held_out(self, table: Table, target: Target) -> tuple[Predictor, Outputs]:
         signs, y = directions(self.monotone, table), target.as_columns()
-        space, ratios = learn_space(table, leading(y), signs == 0), learn_ratios(table, signs == 0)
+        place = sampling_units(table)
+        table = table if table.units is not None else replace(table, units=place)
+        space = (
+            within_places(table)
+            if self.within_places
+            else learn_space(table, place, leading(y), signs == 0)
+        )
+        ratios = learn_ratios(table, signs == 0)
         tree, order = Cells.learn(space(table), 2 * self.k, self.k // 4)
         table, y, n = ratios(table[order]), y[order], len(table)
         weight = (
             np.ones(n) if target.weight is None else target.weight[order] / target.weight.mean()
         )
-        every, (splits, whole) = View(tree, weight), small_gaps(table, self.seed)
+        every, (splits, whole) = View(tree, weight), small_gaps(table, place.max() + 1, self.seed)
         near, rows = hide_rows(every, splits), np.concatenate([test for _, test in splits])
         some, asked = (some_rows(len(rows), most, self.seed) for most in (_TREND_ROWS, _GAP_ROWS))
         places = distinct_places(table.require_sites("Kriging").coords[rows[some]])[0]
@@ -110,7 +128,7 @@ class FeatureKriging(Model):
             return value, context[:, DISTANCE_COLUMN]
 
         self.far_, back = None, np.argsort(order)
-        if self.regions and wide:
+        if self.for_blend and wide:
             region, known = np.zeros(n, int), np.isin(back, rows)
             for number, (_, test) in enumerate(
                 regions := inner_regions(table, GAP_FOLDS, self.seed)
@@ -127,8 +145,21 @@ class FeatureKriging(Model):
         made = table.features[len(table.features) - len(ratios.pairs) :]
         self.derived_ = (*made, *_described(context[0].shape[1], y.shape[1]))
         self.whole_ = whole[back]
-        if space.columns:
-            self.details_["axes beside the map"] = [table.names[j] for j in space.columns]
+        self.axes_, self.others_ = tuple(table.names[j] for j in space.columns), ()
+        if self.axes_:
+            self.details_["axes beside the map"] = list(self.axes_)
+        if self.axes_ and self.for_blend and not (whole.all() or target.n_classes):
+            on_map = tree.coords.shape[1] - len(self.axes_)
+            search = OtherPlaces(tree.coords, tree.depth, tree.rows, 0, on_map=on_map)
+            value, _ = zip(
+                *in_threads(in_gap, hide_rows(View(search, weight), splits)), strict=True
+            )
+            others = replace(predictor, neighbourhoods=replace(around, tree=search))
+            others, sort = (
+                chain(Select(tuple(self.feature_names_in_)), others),
+                order[rows].argsort(),
+            )
+            self.others_ = others, np.concatenate(value)[sort], ~whole[rows][sort]
         return predictor, {key: spread(each, order[rows], n) for key, each in outputs.items()}
 
     def _surround(

@@ -1,6 +1,5 @@
 """The members of the blend, and what each is shown."""
 
-from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -27,9 +26,6 @@ from geoml_accessor.runtime.threads import chunks
 from geoml_accessor.validation.splitter import Split
 from geoml_accessor.weights.nearest import NeighbourSearch
 
-_LEAN = 0.5
-_NARROW = 5
-_STEADIER = 1.25
 _SMOOTHED_OVER = 12
 
 
@@ -39,8 +35,10 @@ class Member(NamedTuple):
     predictor: Predictor
     held_out: np.ndarray
 
-    def plus(self, other: "Member", weight: float) -> "Member":
-        """Return this member plus a multiple of another."""
+    def corrected(self, other: "Member", target: Target) -> "Member":
+        """Return this member plus as much of another as helps the held-out rows."""
+        errors = target.as_columns() - self.held_out
+        weight = correction_weight(other.held_out, errors, target.weight)
         both = WeightedSum((self.predictor, other.predictor), (1.0, weight))
         return Member(both, self.held_out + weight * other.held_out)
 
@@ -69,12 +67,9 @@ def tree_member(
     used = np.flatnonzero(neighbours | ~table.from_location)
     centre = table.sites.centre() if coordinates and table.sites else None
     columns = Columns(None if neighbours else used, centre, diagonals=True)
-    # Starting from half the base prediction, trees neither rebuild it in steps nor inherit all its
-    # noise.
-    lean = _LEAN if neighbours and not target.n_classes else 0.0
     n, width = len(table), len(used) + 1
     # A tree needs several features at once to find that they interact.
-    share = 1.0 if width <= _NARROW else np.clip(2 / width**0.5, 0.22, 0.6)
+    share = np.clip(2 / width**0.5, 0.22, 0.6)
     settings = {
         "num_leaves": int(np.clip(n**0.5 / 3, 8, 63 if coordinates else 24)),
         "min_data_in_leaf": int(np.clip(n // 100, 2, 15)),
@@ -94,12 +89,10 @@ def tree_member(
     # Trees that lag far behind the base are stopped early, where the time saved matters.
     behind = np.square(target.as_columns() - base.held_out).sum(axis=1)
     rival = np.average(behind, weights=target.weight) if n > 2_000 else np.inf
-    left = replace(target, values=target.values - lean * base.held_out[:, 0])
     trees, held_out = boost_in_folds(
-        columns(table), table.categorical[used], left, splits, rival, **settings
+        columns(table), table.categorical[used], target, splits, rival, **settings
     )
-    member = Member(chain(columns, trees), held_out)
-    return member.plus(base, lean) if lean else member
+    return Member(chain(columns, trees), held_out)
 
 
 def network_member(
@@ -112,7 +105,7 @@ def network_member(
     errors = observed - base.held_out
     networks, held_out = train_perceptrons(x, errors, target.weight, splits, least_steps, seed)
     correction = Member(chain(Select(tuple(table.names)), inputs, networks), held_out)
-    return base.plus(correction, _trust(held_out, errors))
+    return base.corrected(correction, target)
 
 
 def with_kriged_errors(member: Member, table: Table, target: Target, seed: int) -> Member:
@@ -121,8 +114,7 @@ def with_kriged_errors(member: Member, table: Table, target: Target, seed: int) 
     kriged = np.nan_to_num(
         as_matrix(kriging.learn_held_out(table.select([]), Target(errors[:, 0])))
     )
-    correction = Member(chain(Select(()), kriging.predictor_), kriged)
-    return member.plus(correction, _trust(kriged, errors))
+    return member.corrected(Member(chain(Select(()), kriging.predictor_), kriged), target)
 
 
 def own_features(table: Table) -> Table:
@@ -134,13 +126,4 @@ def part_due_to_place(table: Table, errors: np.ndarray) -> np.ndarray:
     """Return a quick estimate of ``(n, 1)`` errors from those of each row's neighbours."""
     search = NeighbourSearch(table.require_sites("Kriging").coords)
     around = errors[search.among_rows(min(_SMOOTHED_OVER, len(table) - 1))[1]].mean(axis=1)
-    return _trust(around, errors) * around
-
-
-def _trust(correction: np.ndarray, errors: np.ndarray) -> float:
-    """Return how much of a correction to apply, from how far it helped held-out rows.
-
-    The weight is a little over least squares', since the mean of the folds' models is steadier
-    than the one that made each held-out correction.
-    """
-    return min(_STEADIER * correction_weight(correction, errors), 1.0)
+    return correction_weight(around, errors) * around

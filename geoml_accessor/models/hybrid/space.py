@@ -9,7 +9,6 @@ from geoml_accessor.frame.table import Table
 from geoml_accessor.runtime.records import block
 from geoml_accessor.runtime.sampling import some_rows
 from geoml_accessor.runtime.threads import check_cancelled
-from geoml_accessor.validation.assign_folds import sampling_units
 from geoml_accessor.validation.inner import inner_units
 
 _MOST_AXES, _MOST_TRIED = 2, 6
@@ -30,11 +29,11 @@ class Space:
         return np.hstack([table.require_sites("Kriging").coords, axes])
 
 
-def learn_space(table: Table, y: np.ndarray, allowed: np.ndarray) -> Space:
+def learn_space(table: Table, place: np.ndarray, y: np.ndarray, allowed: np.ndarray) -> Space:
     """Try times, and numbers that change within a place, as axes at scales a factor of 4 apart."""
     units, values = inner_units(table), table.values
     timed = np.array([f.kind == "date" or f.name == table.time_name for f in table.features], bool)
-    place = min(units, sampling_units(table), key=np.max)
+    place = min(units, place, key=np.max)
     one = np.unique(place, return_index=True)[1][place]
     varies = ((np.abs(values - values[one]) > 0).mean(axis=0) > 0.45) & ~table.categorical
     usable = np.flatnonzero(allowed & (timed | varies) & ~np.isnan(values).all(axis=0))
@@ -75,6 +74,13 @@ def learn_space(table: Table, y: np.ndarray, allowed: np.ndarray) -> Space:
         # Of scales that do as well, the least keeps a place's own rows among its neighbours.
         space, least = trials[int(np.argmax(np.array(errors) < 1.01 * min(errors)))], min(errors)
     return space
+
+
+def within_places(table: Table) -> Space:
+    """Return every column as an axis so short that a place's rows are each other's nearest."""
+    unit, values = 1e-5 * Space()(table).std(axis=0).max(), table.values
+    middle, scales = np.nanmedian(values, axis=0), unit / np.nanstd(values, axis=0)
+    return Space(tuple(range(len(scales))), tuple(middle.tolist()), tuple(scales.tolist()))
 
 
 @block

@@ -34,6 +34,7 @@ from geoml_accessor.models.hybrid.members import (
     with_kriged_errors,
 )
 from geoml_accessor.models.hybrid.neighbourhoods import DISTANCE
+from geoml_accessor.models.hybrid.revisits import with_own_series
 from geoml_accessor.models.meta.blend_weights import blend_weights
 from geoml_accessor.models.meta.stacking import base_columns
 from geoml_accessor.models.trees.boost import BoostRegressor
@@ -134,12 +135,15 @@ class Blend(Model):
             if gaps
             else WeightedSum(parts, tuple(weights[:, 0].tolist()))
         )
-        output = chain(Rescale(shift, scale, floor), link_for(self.task, softness=SOFTNESS))
         blended = sum(weight * estimates[name] for name, weight in near.items())
-        predictors: dict[str, Predictor] = {"value": chain(blend, output)}
+        result = Member(chain(blend, Rescale(shift, scale)), shift + scale * np.asarray(blended))
+        if getattr(self.kriging, "others_", ()):
+            result = with_own_series(result, self.kriging, table, raw)
+        output = chain(Rescale(low=floor), link_for(self.task, softness=SOFTNESS))
+        predictors: dict[str, Predictor] = {"value": chain(result.predictor, output)}
         if not target.n_classes:
-            predictors["spread"] = self._spread(table, scale * np.abs(observed - blended)[:, 0])
-        return Named(predictors), {"value": output(blended)}
+            predictors["spread"] = self._spread(table, np.abs(y - result.held_out[:, 0]))
+        return Named(predictors), {"value": output(result.held_out)}
 
     def _trees(
         self, table: Table, target: Target, splits: list[Split], base: Member, **settings: Any

@@ -5,7 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from geoml_accessor.models import HybridClassifier, HybridRegressor
+from geoml_accessor.frame.table import Table
+from geoml_accessor.frame.target import Target
+from geoml_accessor.models import HybridClassifier, HybridRegressor, patches
 from geoml_accessor.models.hybrid import hiding
 
 
@@ -34,13 +36,29 @@ def test_any_date_or_depth_is_predicted_at_an_unmonitored_place(axis):
     assert error(model, frame[place < 8]) < 0.16
 
 
-def test_a_missing_date_at_a_known_place_takes_that_places_own_level():
+@pytest.mark.parametrize("run", [1, 8])
+def test_missing_dates_at_a_known_place_take_that_places_own_level(run):
     frame, place = stations("date")
     rng = np.random.default_rng(1)
     frame["y"] += rng.normal(size=40)[place]
     # That date's other places alone would err by 1, and the place's own mean by 1.3.
-    missing = rng.random(len(frame)) < 0.2
-    assert error(HybridRegressor().fit(frame[~missing], frame["y"][~missing]), frame[missing]) < 0.6
+    missing = (rng.random(len(frame) // run) < 0.2).repeat(run)
+    frame = frame.set_geometry(frame.translate(4e5, 5e6)).set_crs(32632)
+    model = HybridRegressor().fit(frame[~missing], frame["y"][~missing])
+    assert error(model, frame[missing]) < 0.4
+    in_degrees = model.predict(frame[missing].to_crs(4326))
+    np.testing.assert_allclose(in_degrees, model.predict(frame[missing]), atol=1e-3)
+
+
+def test_a_places_own_series_does_not_tell_a_row_its_own_noise():
+    frame, place = stations("date")
+    noise, level = np.split(np.random.default_rng(1).normal(size=len(frame) + 40), [-40])
+    target = Target(frame.pop("y").to_numpy() + 2 * level[place] + noise)
+    model = HybridRegressor()
+    held_out = model.learn_held_out(Table.read(frame), target)
+    known = ~held_out["at a new place"]
+    assert 1 < np.std((held_out["value"] - target.values)[known]) < 1.4
+    assert abs(np.corrcoef(held_out["value"][known], noise[known])[0, 1]) < 0.1
 
 
 def test_a_places_own_level_does_not_spread_to_its_neighbours():
@@ -134,3 +152,11 @@ def test_it_names_the_rows_that_it_leaned_on(field):
     kriging, table = model.base_["kriging"].predictor_.steps[0], model.layout_.read(train)
     heaviest = kriging.leaned_on(table[:20]).argmax(axis=1)
     assert kriging.matching(table)[heaviest].tolist() == list(range(20))
+
+
+def test_many_rows_are_predicted_as_each_would_be_alone(field, monkeypatch):
+    fitted, new = field(400).sml.fit_hybrid("y", cv=None), field(500, seed=1)
+    expected = fitted.sml.predict(new, quantiles=[0.2])
+    monkeypatch.setattr(patches, "_PATCH_ROWS", 70)
+    pd.testing.assert_frame_equal(fitted.sml.predict(new, quantiles=[0.2]), expected, rtol=1e-9)
+    np.testing.assert_allclose(fitted.sml.model.predict(new), expected["sml_pred"], rtol=1e-9)

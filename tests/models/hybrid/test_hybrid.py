@@ -49,9 +49,9 @@ def test_copies_of_a_row_do_not_give_each_other_away(field):
 
 @pytest.mark.parametrize("n", [60, 300])
 def test_neighbourhood_means_do_not_tell_the_top_model_a_rows_target(field, n):
-    noise = np.random.default_rng(0).normal(size=n)
-    held_out = HybridRegressor().learn_held_out(Table.read(field(n), ["a", "b"]), Target(noise))
-    assert r2_score(noise, held_out["value"]) < 0.05
+    table, noises = Table.read(field(n), ["a", "b"]), np.random.default_rng(0).normal(size=(6, n))
+    held_out = [HybridRegressor().learn_held_out(table, Target(y))["value"] for y in noises]
+    assert r2_score(noises.ravel(), np.ravel(held_out)) < 0.05
 
 
 def test_features_that_interact_are_learned_beside_a_surface(field):
