@@ -70,7 +70,7 @@ def tasks() -> dict[str, list]:
 
 
 def wild_field(seed: int) -> pd.DataFrame:
-    """Return a field with heavy-tailed noise in its first 400 rows, and a date that says nothing."""
+    """Return a field with wild noise in its first 400 rows, and a date that says nothing."""
     rng, frame = np.random.default_rng(seed), made_field(800, seed)
     noise = rng.standard_t(2, 800) / 4 * (np.arange(800) < 400)
     return frame.assign(
@@ -101,7 +101,6 @@ PARTS = {
     "broken lines in the trend": off(basis, "_MOST_BENT", 0),
     "margin for the logarithm": off(trend, "_MARGIN", 0),
     "margin for an axis": off(space, "_WORTHWHILE", 0),
-    "heavy tails in the likelihood": off(likelihood, "_TAILS", 1e4),
     "prior on the covariance": off(likelihood, "_PRIOR", 0),
     "blocks in the likelihood": off(likelihood, "_FAR_SHARE", 1e-6),
     "a revisited place's own level": off(likelihood, "_REVISITED", 0),
@@ -111,7 +110,7 @@ PARTS = {
     "that prior's lean to kriging": off(top, "_PRIOR", {}),
     "least rows for a network": off(top, "_FEW_ROWS", 0),
     "prior on the far shares": off(gaps, "_PRIOR_STRENGTH", 0),
-    "bands of distance": off(gaps, "_BAND_ROWS", 1e9),
+    "two bands of distance": off(gaps, "_BAND_ROWS", 1e9),
 }
 
 

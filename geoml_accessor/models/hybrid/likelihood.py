@@ -14,7 +14,6 @@ from geoml_accessor.weights.nearest import distinct_places
 
 _STEPS, _BATCH, _RATE = 64, 128, 0.25
 _NEAR_ROWS, _FAR_SHARE = 3_000, 0.25
-_TAILS = 6.0
 # The precision of a log-normal prior around the start, which keeps few rows from fitting noise.
 _PRIOR = 3.0
 # Errors this small beside the field's variance hint at a smoother field than the exponential's.
@@ -128,7 +127,7 @@ def _descend(
     for _ in range(_STEPS):
         batch = rng.permutation(len(rows))[:_BATCH]
         slope = leave_one_out_gradient(
-            points, values, rows[batch], neighbours[batch], moved(shift), _TAILS, noise
+            points, values, rows[batch], neighbours[batch], moved(shift), noise
         )
         slope.rates[:, tied] = slope.rates[:, tied].sum(axis=1, keepdims=True)
         gradient = np.r_[slope.sills, slope.nugget, slope.rates.ravel()]

@@ -23,21 +23,19 @@ def leave_one_out_gradient(
     rows: np.ndarray,
     neighbours: np.ndarray,
     covariance: Covariance,
-    tails: float,
     noise: np.ndarray | None = None,
 ) -> Covariance:
     """Return the gradient of the mean loss of kriging ``rows`` from their ``neighbours``.
 
-    The loss is the negative log density of the errors under Student's t with ``tails`` degrees of
-    freedom. The gradient is with respect to the logarithms of the parameters of an exponential
-    or Matérn covariance, and is returned in their places.
+    The loss is the errors' negative Gaussian log density. The gradient is with respect to the
+    logarithms of an exponential or Matérn covariance's parameters, and is returned in their places.
     """
     sills, rates = np.zeros_like(covariance.sills), np.zeros_like(covariance.rates)
     found = np.ascontiguousarray(neighbours, dtype=np.int32)
     arguments = (*kernel_arguments(points, covariance), *noise_arguments(points, covariance, noise))
     own = np.ones(len(rows)) if noise is None else noise[rows]
     arguments += (points[rows], found, values, values[rows], own)
-    nugget = _gradient(*arguments, float(tails), sills, rates)
+    nugget = _gradient(*arguments, sills, rates)
     return Covariance(sills / len(rows), rates / len(rows), nugget / len(rows))
 
 
@@ -56,7 +54,6 @@ def _gradient(
     values: np.ndarray,
     observed: np.ndarray,
     own_noise: np.ndarray,
-    tails: float,
     d_sills: np.ndarray,
     d_rates: np.ndarray,
 ) -> float:
@@ -88,7 +85,7 @@ def _gradient(
         error = load(asked, 0, 0)
         for i in range(k):
             error -= load(matrix, k, i) * load(dual, 2, i)
-        d_error = (tails + 1) * error / (tails * variance + error * error)
+        d_error = error / variance
         d_variance = (1 - d_error * error) / (2 * variance)
         for i in range(k + 1):  # From here on, the loss moves by alpha dK w.
             w = load(matrix, k, i) if i < k else zero(at) - 1

@@ -165,12 +165,10 @@ def test_the_likelihood_gradient_equals_finite_differences(family, precision):
         )
         variance += covariance(logs).nugget * (noise[rows] - 1)
         error = values[rows] - (weights * values[neighbours]).sum(axis=1)
-        return np.mean(np.log(variance) / 2 + 3 * np.log1p(error**2 / variance / 5))
+        return np.mean(np.log(variance) + error**2 / variance) / 2
 
     at = rng.normal(size=9)
-    slope = gradient.leave_one_out_gradient(
-        points, values, rows, neighbours, covariance(at), 5, noise
-    )
+    slope = gradient.leave_one_out_gradient(points, values, rows, neighbours, covariance(at), noise)
     expected = [(loss(at + step) - loss(at - step)) / 2e-5 for step in 1e-5 * np.eye(9)]
     np.testing.assert_allclose([*slope.sills, slope.nugget, *slope.rates.flat], expected, atol=1e-6)
 
