@@ -180,7 +180,7 @@ def _search(
         for group in range((held - 1) // LANES + 1):  # Counting sorts them without a branch.
             own, rank = load(squares, 0, group), zero(squares)
             for other in range(held):
-                rank += own > flat[other]
+                rank += own > flat[np.uint64(other)]
             store(ranks, 0, group, rank)
         ties[:] = 0
         for i in range(held):

@@ -10,7 +10,7 @@ from geoml_accessor.models.kriging.kernel import (
     gather_noise,
     kernel_arguments,
     noise_arguments,
-    squared_distance,
+    squared_distances,
     stretch,
     vectorised,
 )
@@ -97,8 +97,7 @@ def _gradient(
         for t in range(len(sills)):
             axes, total = stretch(at, rates[t], scaled), load(by_axis, t, points.shape[1])
             for i in range(1, k + 1):
-                for j in range(i):
-                    store(dual, 2, j, squared_distance(scaled, axes, i, j))
+                squared_distances(scaled, axes, i, dual, 2)
                 for j in range(i):
                     h = np.sqrt(load(dual, 2, j) + 1e-20)
                     pull = load(dual, 1, i) * load(dual, 0, j) + load(dual, 1, j) * load(dual, 0, i)

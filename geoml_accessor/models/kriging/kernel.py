@@ -165,13 +165,20 @@ def stretch(at: np.ndarray, rates: np.ndarray, scaled: np.ndarray) -> int:
 
 
 @inlined
-def squared_distance(scaled: np.ndarray, axes: int, i: int, j: int) -> float:
-    """Return ``h²`` between two slots."""
-    total = zero(scaled)
-    for d in range(axes):
-        step = load(scaled, i, d) - load(scaled, j, d)
-        total += step * step
-    return total
+def squared_distances(scaled: np.ndarray, axes: int, i: int, out: np.ndarray, row: int) -> None:
+    """Fill ``out[row]`` with ``h²`` from slot ``i`` to each earlier one, four at a time."""
+    for first in range(0, i, 4):
+        j, k, m, n = first, min(first + 1, i - 1), min(first + 2, i - 1), min(first + 3, i - 1)
+        a = b = c = d = zero(scaled)
+        for axis in range(axes):
+            own = load(scaled, i, axis)
+            p, q = load(scaled, j, axis) - own, load(scaled, k, axis) - own
+            r, s = load(scaled, m, axis) - own, load(scaled, n, axis) - own
+            a, b, c, d = a + p * p, b + q * q, c + r * r, d + s * s
+        store(out, row, j, a)
+        store(out, row, k, b)
+        store(out, row, m, c)
+        store(out, row, n, d)
 
 
 @vectorised
@@ -194,9 +201,9 @@ def _choose(
         gather(points, queries, candidates, np.int64(first), at)
         alike[0] = 0
         for t in range(len(sills)):
-            axes = stretch(at, rates[t], scaled)
+            squared_distances(scaled, stretch(at, rates[t], scaled), n, alike, 1)
             for i in range(n):
-                term = sills[t] * correlation(squared_distance(scaled, axes, i, n), family)
+                term = sills[t] * correlation(load(alike, 1, i), family)
                 store(alike, 0, i, load(alike, 0, i) + term)
         for i in range(n):
             own, rank = load(alike, 0, i), zero(alike)
@@ -232,8 +239,7 @@ def factor(
     for t in range(len(sills)):
         axes, sill = stretch(at, rates[t], scaled), sills[t]
         for i in range(1, k + 1):
-            for j in range(i):
-                store(matrix, len(matrix) - 1, j, squared_distance(scaled, axes, i, j))
+            squared_distances(scaled, axes, i, matrix, len(matrix) - 1)
             for j in range(i):
                 term = sill * correlation(load(matrix, len(matrix) - 1, j), family)
                 store(matrix, i, j, load(matrix, i, j) + term if t else term)
