@@ -6,7 +6,7 @@ from typing import Any
 
 import numba
 
-inlined = numba.njit(forceinline=True, fastmath=True, error_model="numpy")
+inlined: Any = numba.njit(forceinline=True, fastmath=True, error_model="numpy")
 """Compiles a small function into each compiled function that calls it."""
 
 

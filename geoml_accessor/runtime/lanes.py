@@ -12,12 +12,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
+intrinsic: Any = numba.extending.intrinsic  # Its callers leave out the first argument.
 LANES = 8
 # Products may fuse with sums. Without a flag of its own, an operation could also be reordered.
 _FUSE = ("contract",)

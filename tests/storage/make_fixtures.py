@@ -83,10 +83,11 @@ def fit_with_a_layer():
 
 
 def fit_to_stations():
-    day = np.tile(np.arange(12), 12)
-    rows = plots(12, 0).iloc[np.arange(12).repeat(12)].reset_index(drop=True)
+    rng = np.random.default_rng(0)
+    place, day = np.divmod(np.flatnonzero(rng.random(25 * 30) < 0.4), 30)
+    rows = plots(25, 0).iloc[place].reset_index(drop=True)
     rows = rows.assign(date=pd.to_datetime(day, unit="D"), y=rows["y"] + 9 * np.sin(day**2))
-    lost = np.arange(len(rows)) % 7 == 0
+    lost = np.arange(len(rows)) % 15 == 0
     new = pd.concat([rows[lost], near_and_far().assign(date=rows["date"][3])], ignore_index=True)
     return rows[~lost].sml.fit_hybrid("y", ["date"], cv=None, **QUICK).sml.model, new
 

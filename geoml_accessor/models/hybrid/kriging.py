@@ -135,31 +135,27 @@ class FeatureKriging(Model):
             ):
                 region[test] = number
             far += hide_rows(every, regions, rows[asked])
-            results = map(np.concatenate, zip(*in_threads(in_gap, far), strict=True))
-            self.far_ = Gaps(
-                [each.split(order) for each in far], *results, known, splits_of(region[back][known])
-            )
+            value, distance = map(np.concatenate, zip(*in_threads(in_gap, far), strict=True))
+            tried = [each.split(order) for each in far]
+            self.far_ = Gaps(tried, value, distance, known, splits_of(region[back][known]))
         link = link_for(self.task, softness=SOFTNESS)
         predictor = KrigedTrend(ratios, space, placing, trend, around, residuals, link)
         outputs = predictor.outputs(table[rows], found, level[rows], np.concatenate(context))
         made = table.features[len(table.features) - len(ratios.pairs) :]
         self.derived_ = (*made, *_described(context[0].shape[1], y.shape[1]))
         self.whole_ = whole[back]
-        self.axes_, self.others_ = tuple(table.names[j] for j in space.columns), ()
+        self.axes_ = tuple(table.names[j] for j in space.columns)
+        self.others_: Any = ()
         if self.axes_:
             self.details_["axes beside the map"] = list(self.axes_)
         if self.axes_ and self.for_blend and not (whole.all() or target.n_classes):
             on_map = tree.coords.shape[1] - len(self.axes_)
             search = OtherPlaces(tree.coords, tree.depth, tree.rows, 0, on_map=on_map)
-            value, _ = zip(
-                *in_threads(in_gap, hide_rows(View(search, weight), splits)), strict=True
-            )
+            hidden = hide_rows(View(search, weight), splits)
+            value = np.concatenate([each[0] for each in in_threads(in_gap, hidden)])
             others = replace(predictor, neighbourhoods=replace(around, tree=search))
-            others, sort = (
-                chain(Select(tuple(self.feature_names_in_)), others),
-                order[rows].argsort(),
-            )
-            self.others_ = others, np.concatenate(value)[sort], ~whole[rows][sort]
+            select, sort = Select(tuple(self.feature_names_in_)), order[rows].argsort()
+            self.others_ = chain(select, others), value[sort], ~whole[rows][sort]
         return predictor, {key: spread(each, order[rows], n) for key, each in outputs.items()}
 
     def _surround(

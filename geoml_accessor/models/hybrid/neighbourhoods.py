@@ -175,7 +175,8 @@ class KrigedTrend:
         table, (view, solve, _) = self.ratios(table), self._prepared
         coords = self.space(table)
         points = self.placing(coords, self.trend.apply(table)[0])
-        return smoother(*solve(points, view.around(coords))[:2], len(self.residuals))
+        used, weights, *_ = solve(points, view.around(coords))
+        return smoother(used, weights, len(self.residuals))
 
     def matching(self, table: Table) -> np.ndarray:
         """Return the position in ``table`` of each training row, or -1."""

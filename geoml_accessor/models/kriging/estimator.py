@@ -13,7 +13,7 @@ from geoml_accessor.frame.names import check_option
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.base import Model, Regressor
-from geoml_accessor.models.blocks import Predictor
+from geoml_accessor.models.blocks import Predictor, chain
 from geoml_accessor.models.kriging.axes import Axes
 from geoml_accessor.models.kriging.cokriging import (
     CoKriging,
@@ -29,7 +29,9 @@ from geoml_accessor.models.kriging.variogram_fit import StructureSearch, as_cova
 from geoml_accessor.models.registry import make_model
 from geoml_accessor.runtime.checks import check_count, check_limit
 from geoml_accessor.runtime.records import parameters
+from geoml_accessor.validation.crossfit import HeldOut, Outputs
 from geoml_accessor.validation.inner import inner_units
+from geoml_accessor.validation.splitter import Split
 
 MOST_ROWS_AT_ONCE = 15_000
 MOST_NEIGHBOURS = 500
@@ -177,6 +179,26 @@ class KrigingRegressor(Regressor, Model):
             curve,
             linear,
         )
+
+    def learn_held_out(
+        self, table: Table, target: Target, splits: list[Split] | None = None
+    ) -> Outputs:
+        """On given ``splits``, ordinary kriging keeps the variogram of all rows, as gstat does."""
+        if (
+            not splits
+            or self.trend is not None
+            or self.covariables is not None
+            or set(table.names) - {self.third_axis}
+        ):
+            return super().learn_held_out(table, target, splits)
+        whole, *rest = self.learn(table, target).predictor_.steps
+
+        def fold(split: Split) -> Outputs:
+            noise = None if whole.noise is None else whole.noise[split[0]]
+            seen = {"coords": whole.coords[split[0]], "values": whole.values[split[0]]}
+            return chain(replace(whole, noise=noise, **seen), *rest)(table[split[1]])
+
+        return HeldOut(len(table), splits, [fold(split) for split in splits]).pooled()
 
     def _curve(
         self, kriging: OrdinaryKriging, table: Table, columns: np.ndarray, levelled: Target
