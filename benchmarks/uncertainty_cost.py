@@ -44,12 +44,12 @@ def measure(n: int, width: int, cv: str | None) -> str:
         return call
 
     frame, new = made(n, width, 0), made(n, width, 1)
-    with patch.multiple(Uncertainty, learn=counted("learn"), apply=counted("apply")):
+    with patch.multiple(Uncertainty, learn=counted("learn"), __call__=counted("__call__")):
         fit, fitted = timed(lambda: frame.sml.fit("boost", "y", cv=cv))
         predict, _ = timed(lambda: fitted.sml.predict(new))
     return (
         f"{n:>9,} x {width:<3} cv={cv!s:<8} fit: {seconds['learn']:.2f} of {fit:.1f} s, "
-        f"predict: {seconds['apply']:.2f} of {predict:.2f} s"
+        f"predict: {seconds['__call__']:.2f} of {predict:.2f} s"
     )
 
 

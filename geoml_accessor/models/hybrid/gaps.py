@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
 from geoml_accessor.models.meta.blend_weights import blend_weights
 from geoml_accessor.validation.crossfit import HeldOut
-from geoml_accessor.validation.splitter import Split
+from geoml_accessor.validation.inner import inner_units
+from geoml_accessor.validation.splitter import Split, splits_of
 
 _BAND_ROWS = 150
 # Few gaps say little, however many rows they hold, and they lie closer than new regions will.
@@ -17,7 +19,7 @@ _PRIOR, _PRIOR_STRENGTH = {"kriging": 1.0, "trees": 5.0}, 0.1
 class Gaps(NamedTuple):
     """The kriging's ``value`` and log ``distance`` for the test rows of some ``splits``, in turn.
 
-    ``known`` says which rows reach the top model, and ``regions`` are folds of those.
+    ``known`` says which rows reach the top model, and ``regions`` are folds of those, if any.
     """
 
     splits: list[Split]
@@ -53,3 +55,11 @@ class Gaps(NamedTuple):
             shares,
             [HeldOut(len(self.known), [s], [{"value": v}]) for s, v in parts],
         )
+
+
+def folds_among(regions: list[Split], table: Table, rows: np.ndarray) -> list[Split]:
+    """Return the regions as folds of some rows, or none if they would part most of their groups."""
+    region = HeldOut(len(table), regions, []).folds()[rows]
+    _, first, unit = np.unique(inner_units(table)[rows], return_index=True, return_inverse=True)
+    whole = region[first][unit]
+    return splits_of(whole) if np.mean(whole == region) > 0.9 and np.ptp(whole) else []

@@ -15,7 +15,7 @@ from geoml_accessor.models.base import Model
 from geoml_accessor.models.blocks import Predictor, chain, link_for
 from geoml_accessor.models.family import directions
 from geoml_accessor.models.hybrid.cells import Cells, OtherPlaces
-from geoml_accessor.models.hybrid.gaps import Gaps
+from geoml_accessor.models.hybrid.gaps import Gaps, folds_among
 from geoml_accessor.models.hybrid.hiding import GAP_FOLDS, blocks, hide_rows, small_gaps
 from geoml_accessor.models.hybrid.likelihood import fit_covariance
 from geoml_accessor.models.hybrid.neighbourhoods import (
@@ -37,7 +37,6 @@ from geoml_accessor.runtime.threads import in_threads, thread_count
 from geoml_accessor.validation.assign_folds import sampling_units
 from geoml_accessor.validation.crossfit import Outputs
 from geoml_accessor.validation.inner import inner_regions
-from geoml_accessor.validation.splitter import splits_of
 from geoml_accessor.weights.nearest import distinct_places
 
 SOFTNESS = 0.01
@@ -129,15 +128,13 @@ class FeatureKriging(Model):
 
         self.far_, back = None, np.argsort(order)
         if self.for_blend and wide:
-            region, known = np.zeros(n, int), np.isin(back, rows)
-            for number, (_, test) in enumerate(
-                regions := inner_regions(table, GAP_FOLDS, self.seed)
-            ):
-                region[test] = number
+            regions, known = inner_regions(table, GAP_FOLDS, self.seed), np.isin(back, rows)
             far += hide_rows(every, regions, rows[asked])
             value, distance = map(np.concatenate, zip(*in_threads(in_gap, far), strict=True))
             tried = [each.split(order) for each in far]
-            self.far_ = Gaps(tried, value, distance, known, splits_of(region[back][known]))
+            self.far_ = Gaps(
+                tried, value, distance, known, folds_among(regions, table, back[known])
+            )
         link = link_for(self.task, softness=SOFTNESS)
         predictor = KrigedTrend(ratios, space, placing, trend, around, residuals, link)
         outputs = predictor.outputs(table[rows], found, level[rows], np.concatenate(context))
@@ -179,9 +176,9 @@ class FeatureKriging(Model):
         residuals = leading(residuals - np.average(residuals, axis=0, weights=view.weight))
         counts = on_map.shape[1], coords.shape[1] - on_map.shape[1], features
         covariance = fit_covariance(points, counts, residuals, view.weight, near, far, k, self.seed)
-        first, windows = coords.shape[1] + 1, _WINDOWS
+        first = coords.shape[1] + 1
         compared = first, first + int(np.clip(features - 1, 0, _COMPARED))
-        sizes = _CLOSE, radius, radius / 4, reach + radius / 4, windows, compared
+        sizes = _CLOSE, radius, radius / 4, reach + radius / 4, _WINDOWS, compared
         return placing, Neighbourhoods(
             view.tree, view.weight, points, values, covariance, k, *sizes
         )

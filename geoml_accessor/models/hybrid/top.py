@@ -104,7 +104,7 @@ class Blend(Model):
         )
         splits, gaps = _folds(table, target, self.seed), getattr(self.kriging, "far_", None)
         # The plain trees are for new regions, so they are tested in some.
-        regions = gaps.regions if gaps and table.time is None else splits
+        regions = (gaps.regions if gaps and table.time is None else []) or splits
         members |= _run(self._quick_members(table, target, splits, base, regions))
         members |= _run(self._slow_members(table, target, splits, members))
 
@@ -163,6 +163,8 @@ class Blend(Model):
             jobs["network"] = partial(network_member, *rows, least_steps=60, seed=self.seed)
         if own_features(table[:1]).features or not self.bases:
             own = {"coordinates": not self.bases} | (objective(self.power_) if self.power_ else {})
+            if self.power_:  # A log link cannot start from a fold of nothing but zeros.
+                target = replace(target, values=np.maximum(target.values, 1e-6))
             jobs["plain trees"] = partial(self._trees, table, target, regions, base, **own)
         return jobs
 

@@ -1,5 +1,7 @@
 """The default hybrid on dated, skewed and gappy data, against the truth that made it."""
 
+from dataclasses import replace
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -160,3 +162,21 @@ def test_many_rows_are_predicted_as_each_would_be_alone(field, monkeypatch):
     monkeypatch.setattr(patches, "_PATCH_ROWS", 70)
     pd.testing.assert_frame_equal(fitted.sml.predict(new, quantiles=[0.2]), expected, rtol=1e-9)
     np.testing.assert_allclose(fitted.sml.model.predict(new), expected["sml_pred"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("family", ["auto", "poisson", "tweedie"])
+def test_counts_that_occur_in_one_corner_only(field, family):
+    frame = field(400)
+    x, y = (frame.get_coordinates().rank(pct=True) < 0.25).T.to_numpy()
+    counts = (x & y) * np.random.default_rng(0).poisson(5, 400)
+    predicted = HybridRegressor(family=family).fit(frame.drop(columns="y"), counts).predict(frame)
+    assert predicted[x & y].mean() > 3 > 0.3 > predicted[~(x | y)].mean()
+
+
+def test_groups_that_span_the_map_stay_whole_for_the_plain_trees(field):
+    frame, rng = field(600), np.random.default_rng(0)
+    observer = rng.integers(30, size=600)
+    table = replace(Table.read(frame.assign(a=rng.random(30)[observer]), ["a"]), units=observer)
+    bias = rng.normal(size=30)[observer]
+    held_out = HybridRegressor().learn_held_out(table, Target(bias))["value"]
+    assert np.std(held_out - bias) > 0.7 * bias.std()
