@@ -21,6 +21,7 @@ from geoml_accessor.models.hybrid import (
     gaps,
     kriging,
     likelihood,
+    members,
     ratios,
     space,
     top,
@@ -40,6 +41,11 @@ def tasks() -> dict[str, list]:
     mirrored = hidden.to_numpy()[cKDTree(xy).query(xy.min(axis=0) + xy.max(axis=0) - xy)[1]]
     x, y = make_friedman1(3_000, noise=1, random_state=1)
     placeless = made_field(3_000, 0)[["geometry"]].join(pd.DataFrame(x).add_prefix("x")).assign(y=y)
+    crossed = made_field(1_200, 0).drop(columns="c")
+    crossed["y"] += 4 * ((crossed["a"] > 0.5) ^ (crossed["b"] > -0.5))
+    ridges = made_field(1_600, 0)
+    along = ridges.geometry.x.rank(pct=True)
+    ridges["y"] = ridges.eval("2 * a * b + a") + 2 * np.sin(12 * along)
     some = houses.sample(2_500, random_state=0)
     east = ~hidden & (ground.geometry.x > -93.5)
 
@@ -56,10 +62,12 @@ def tasks() -> dict[str, list]:
         "Meuse": folds("meuse"),
         "sPlot": folds("splot"),
         "regions": [(some.iloc[a], some.iloc[b]) for a, b in SpatialKMeans(3).split(some)],
+        "past a ridge": [(ridges[along < 0.65], ridges[along > 0.75])],
         "pm10": [(air[~new], air[new])],
         "pm10, lost weeks": [(air[~lost], air[lost])],
         "mirrored clouds": [(ground[east & ~mirrored], ground[east & mirrored][::3])],
         "wild fields": [(f[:400], f[400:]) for f in map(wild_field, range(3))],
+        "interaction": [(crossed[:700], crossed[700:])],
         "Friedman": [(placeless[:1_500], placeless[1_500:])],
         "fields": [
             (f[:n], f[n:])
@@ -106,11 +114,12 @@ PARTS = {
     "a revisited place's own level": off(likelihood, "_REVISITED", 0),
     "neighbours' mean targets": off(kriging, "_WINDOWS", ()),
     "neighbours' features": off(kriging, "_COMPARED", 0),
+    "all features on narrow tables": off(members, "_NARROW", 0),
     "prior on the blend": off(top, "_PRIOR_ROWS", 0),
     "that prior's lean to kriging": off(top, "_PRIOR", {}),
     "least rows for a network": off(top, "_FEW_ROWS", 0),
     "prior on the far shares": off(gaps, "_PRIOR_STRENGTH", 0),
-    "two bands of distance": off(gaps, "_BAND_ROWS", 1e9),
+    "bands of distance": off(gaps, "_BAND_ROWS", 1e9),
 }
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from geoml_accessor.frame.table import Table
 from geoml_accessor.frame.target import Target
@@ -11,7 +12,7 @@ from geoml_accessor.validation.crossfit import HeldOut
 from geoml_accessor.validation.inner import inner_units
 from geoml_accessor.validation.splitter import Split, splits_of
 
-_BAND_ROWS = 150
+_BAND_ROWS, _CUTS = 150, (1 / 4, 7 / 8)
 # Few gaps say little, however many rows they hold, and they lie closer than new regions will.
 _PRIOR, _PRIOR_STRENGTH = {"kriging": 1.0, "trees": 5.0}, 0.1
 
@@ -33,7 +34,7 @@ class Gaps(NamedTuple):
     ) -> tuple[tuple[float, ...], np.ndarray, list[HeldOut]]:
         """Weigh the kriging against ``plain`` trees on the hidden rows past ``start``.
 
-        The nearest quarter of them get a share of their own, if they are many.
+        The nearest and the farthest of them get shares of their own, if they are many.
         Returns knots of the distance, the trees' share at each, and the result in each gap.
         """
         tests, value, logs = [test for _, test in self.splits], self.value, self.distance
@@ -41,13 +42,13 @@ class Gaps(NamedTuple):
         if plain is not None:
             rows, order = self.known.cumsum()[np.concatenate(tests)] - 1, logs.argsort(stable=True)
             remote = order[min(np.searchsorted(logs[order], start), len(order) * 9 // 10) :]
-            quarter, plain = len(remote) // 4, plain[rows]
-            for band in np.split(remote, [quarter] * (quarter >= _BAND_ROWS)):
+            cuts, plain = (len(remote) * np.array(_CUTS)).astype(int), plain[rows]
+            for band in np.split(remote, cuts[np.minimum(cuts, len(remote) - cuts) >= _BAND_ROWS]):
                 both, seen = {"kriging": value[band], "trees": plain[band]}, target[rows[band]]
                 best = blend_weights(both, seen.as_columns(), _PRIOR, _PRIOR_STRENGTH, seen.weight)
                 shares = np.append(shares, best["trees"])
                 knots.append(max(float(np.median(logs[band])), knots[-1] + 0.01))
-            shares = np.maximum.accumulate(shares)
+            shares = isotonic_regression(shares).x
             value = value + np.interp(logs, knots, shares)[:, None] * (plain - value)
         parts = zip(self.splits, np.split(value[:, 0], np.cumsum([*map(len, tests)])), strict=False)
         return (

@@ -178,7 +178,9 @@ class FeatureKriging(Model):
         covariance = fit_covariance(points, counts, residuals, view.weight, near, far, k, self.seed)
         first = coords.shape[1] + 1
         compared = first, first + int(np.clip(features - 1, 0, _COMPARED))
-        sizes = _CLOSE, radius, radius / 4, reach + radius / 4, _WINDOWS, compared
+        # The mean of nearly all other rows would tell the top model a row's own target.
+        windows = tuple(count for count in _WINDOWS if 4 * count <= len(coords))
+        sizes = _CLOSE, radius, radius / 4, reach + radius / 4, windows, compared
         return placing, Neighbourhoods(
             view.tree, view.weight, points, values, covariance, k, *sizes
         )

@@ -26,6 +26,7 @@ from geoml_accessor.runtime.threads import chunks
 from geoml_accessor.validation.splitter import Split
 from geoml_accessor.weights.nearest import NeighbourSearch
 
+_NARROW = 5
 _SMOOTHED_OVER = 12
 
 
@@ -69,7 +70,7 @@ def tree_member(
     columns = Columns(None if neighbours else used, centre, diagonals=True)
     n, width = len(table), len(used) + 1
     # A tree needs several features at once to find that they interact.
-    share = np.clip(2 / width**0.5, 0.22, 0.6)
+    share = 1.0 if width <= _NARROW else np.clip(2 / width**0.5, 0.22, 0.6)
     settings = {
         "num_leaves": int(np.clip(n**0.5 / 3, 8, 63 if coordinates else 24)),
         "min_data_in_leaf": int(np.clip(n // 100, 2, 15)),

@@ -32,13 +32,11 @@ class AtKnownPlaces:
     reach: float
 
     def __call__(self, table: Table) -> np.ndarray:
-        sites = table.require_sites("Kriging")
+        value, sites = self.usual(table), table.require_sites("Kriging")
         place = self._tree.query(sites.coords, distance_upper_bound=self.reach)[1]
-        rows, coords = np.flatnonzero(place < len(self.places)), sites.coords.copy()
-        coords[rows] = self.places[place[rows]]
-        value = self.usual(table := replace(table, sites=replace(sites, coords=coords)))
-        if len(rows):
-            value[rows] += self.share * (self.own(table[rows]) - value[rows])
+        if len(rows := np.flatnonzero(place < len(self.places))):
+            there = replace(sites[rows], coords=self.places[place[rows]])
+            value[rows] += self.share * (self.own(replace(table[rows], sites=there)) - value[rows])
         return value
 
     @cached_property

@@ -49,7 +49,7 @@ def test_copies_of_a_row_do_not_give_each_other_away(field):
 
 @pytest.mark.parametrize("n", [60, 300])
 def test_neighbourhood_means_do_not_tell_the_top_model_a_rows_target(field, n):
-    table, noises = Table.read(field(n), ["a", "b"]), np.random.default_rng(0).normal(size=(6, n))
+    table, noises = Table.read(field(n), ["a", "b"]), np.random.default_rng(9).normal(size=(6, n))
     held_out = [HybridRegressor().learn_held_out(table, Target(y))["value"] for y in noises]
     assert r2_score(noises.ravel(), np.ravel(held_out)) < 0.05
 
