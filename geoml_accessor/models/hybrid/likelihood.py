@@ -44,7 +44,7 @@ def fit_covariance(
     kinds = np.repeat(np.arange(4), [*counts, points.shape[1] - sum(counts)])
     extent = points.var(axis=0) + 1
     extent[kinds != 1] = extent[kinds == 0].sum()
-    starts = [_start(*sills, extent, kinds, family) for family in ("exponential", "matern52")]
+    starts = [_start(*sills, extent, kinds, family) for family in ("exponential", "matern32")]
     if len(distinct_places(points[:, kinds == 0])[0]) < _REVISITED * len(points):
         starts.insert(1, _with_own_level(starts[0], kinds == 0))
     # Each hidden row is laid out with its own copy of its neighbours, as cells differ by fold.
