@@ -50,9 +50,10 @@ def maipo(models: list[str]) -> None:
                 partial(frame.sml.fit, model, "croptype", cv=folds, groups="field")
             )
             said = fitted["sml_pred"]
-        print(
-            f"{model:14} accuracy {np.mean(said == y.astype(str)):.3f}, {seconds:.0f} s", flush=True
-        )
+        print(f"{model:14} accuracy {np.mean(said == y.astype(str)):.3f}, {seconds:.0f} s")
+        if model == "kriging_boost":
+            said = frame.drop(columns="field").sml.fit(model, "croptype", cv=folds)["sml_pred"]
+            print(f"not told of the fields: {np.mean(said == y.astype(str)):.3f}", flush=True)
 
 
 if __name__ == "__main__":

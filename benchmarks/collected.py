@@ -108,7 +108,7 @@ def coverage() -> None:
             name,
             "held by fifth",
             held.mean().round(3).tolist(),
-            f"least bound {new['sml_lo'].min():,.0f}",
+            f"lower bounds of 0: {np.mean(new['sml_lo'] <= 0):.1%}",
         )
 
 
@@ -122,10 +122,10 @@ def amounts() -> None:
         size, found = frame.get("people", 0 * frame["y"] + 1), {}
         for rows in KFold(5, shuffle=True, random_state=1).split(frame):
             train, test = (frame.iloc[each] for each in rows)
-            fitted = sml(train).fit_hybrid(
-                "y", cv=None, exposure="people" if name == "ncovr" else None
-            )
-            made = {"ours": fitted.sml.predict(test)["sml_pred"]}
+            made, exposure = {}, "people" if name == "ncovr" else None
+            for seed in range(3):
+                fitted = sml(train).fit_hybrid("y", cv=None, exposure=exposure, random_state=seed)
+                made[f"ours, seed {seed}"] = fitted.sml.predict(test)["sml_pred"]
             x, new = columns(
                 *(each.drop(columns="people", errors="ignore") for each in (train, test))
             )
