@@ -12,9 +12,9 @@ from geoml_accessor.validation.crossfit import HeldOut
 from geoml_accessor.validation.inner import inner_units
 from geoml_accessor.validation.splitter import Split, splits_of
 
-_BAND_ROWS, _CUTS = 150, (1 / 4, 7 / 8)
+_BAND_ROWS = 150
 # Few gaps say little, however many rows they hold, and they lie closer than new regions will.
-_PRIOR, _PRIOR_STRENGTH = {"kriging": 1.0, "trees": 5.0}, 0.1
+_PRIOR, _PRIOR_STRENGTH = {"kriging": 1.0, "trees": 19.0}, 0.2
 
 
 class Gaps(NamedTuple):
@@ -32,9 +32,8 @@ class Gaps(NamedTuple):
     def weigh(
         self, plain: np.ndarray | None, target: Target, start: float
     ) -> tuple[tuple[float, ...], np.ndarray, list[HeldOut]]:
-        """Weigh the kriging against ``plain`` trees on the hidden rows past ``start``.
+        """Weigh the kriging against ``plain`` trees, in bands of the hidden rows past ``start``.
 
-        The nearest and the farthest of them get shares of their own, if they are many.
         Returns knots of the distance, the trees' share at each, and the result in each gap.
         """
         tests, value, logs = [test for _, test in self.splits], self.value, self.distance
@@ -42,8 +41,8 @@ class Gaps(NamedTuple):
         if plain is not None:
             rows, order = self.known.cumsum()[np.concatenate(tests)] - 1, logs.argsort(stable=True)
             remote = order[min(np.searchsorted(logs[order], start), len(order) * 9 // 10) :]
-            cuts, plain = (len(remote) * np.array(_CUTS)).astype(int), plain[rows]
-            for band in np.split(remote, cuts[np.minimum(cuts, len(remote) - cuts) >= _BAND_ROWS]):
+            plain = plain[rows]
+            for band in np.split(remote, _cuts(logs[remote])):
                 both, seen = {"kriging": value[band], "trees": plain[band]}, target[rows[band]]
                 best = blend_weights(both, seen.as_columns(), _PRIOR, _PRIOR_STRENGTH, seen.weight)
                 shares = np.append(shares, best["trees"])
@@ -56,6 +55,14 @@ class Gaps(NamedTuple):
             shares,
             [HeldOut(len(self.known), [s], [{"value": v}]) for s, v in parts],
         )
+
+
+def _cuts(logs: np.ndarray) -> list[int]:
+    """Cut sorted log distances at each halving from the greatest, where enough rows allow."""
+    cuts = [len(logs)]
+    for cut in np.searchsorted(logs, np.arange(logs[-1], logs[0], -np.log(2))).tolist():
+        cuts += [cut] * (min(cuts[-1] - cut, cut) >= _BAND_ROWS)
+    return cuts[:0:-1]
 
 
 def folds_among(regions: list[Split], table: Table, rows: np.ndarray) -> list[Split]:
