@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+from geoml_accessor.weights.binary_tree import join_upwards
+
 LEAF = 16
 
 
@@ -10,10 +12,7 @@ def by_box(reduction: np.ufunc, values: np.ndarray) -> np.ndarray:
     """Reduce values over each box. Box ``i`` holds ``2i`` and ``2i + 1``, and 0 is unused."""
     level = reduction.reduceat(values, np.arange(0, len(values), LEAF))
     leaves = 1 << (len(level) - 1).bit_length()
-    levels = [level[np.minimum(np.arange(leaves), len(level) - 1)]]
-    while len(levels[-1]) > 1:
-        levels.append(reduction(levels[-1][::2], levels[-1][1::2]))
-    return np.concatenate([levels[-1], *reversed(levels)])
+    return join_upwards(reduction, level[np.minimum(np.arange(leaves), len(level) - 1)])
 
 
 @numba.njit(inline="always")

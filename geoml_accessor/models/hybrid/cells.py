@@ -15,6 +15,7 @@ from geoml_accessor.runtime.compiler import compiled, inlined
 from geoml_accessor.runtime.lanes import LANES, load, store, zero
 from geoml_accessor.runtime.records import block
 from geoml_accessor.runtime.threads import chunks, in_threads
+from geoml_accessor.weights.binary_tree import join_upwards
 from geoml_accessor.weights.nearest import distinct_places
 
 
@@ -64,7 +65,9 @@ class Cells:
     def sums(self, matrix: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Return each cell's weighted sum of the rows of a matrix."""
         (starts, edges), n = self._edges, len(weight)
-        return _upwards(np.add, sparse.csr_array((weight, np.arange(n), starts[edges])) @ matrix)
+        return join_upwards(
+            np.add, sparse.csr_array((weight, np.arange(n), starts[edges])) @ matrix
+        )
 
     def around(self, points: np.ndarray, counts: np.ndarray, centres: np.ndarray) -> Found:
         """Search among rows and cells whose ``counts`` are positive. A missing cell is -1."""
@@ -92,7 +95,7 @@ class Cells:
         first, boxes = self._edges[0][self._edges[1]], []
         for join, empty in (np.minimum, np.inf), (np.maximum, -np.inf):
             leaves = join.reduceat(self.coords, first[:-1])
-            boxes.append(_upwards(join, np.where(np.diff(first)[:, None] > 0, leaves, empty)))
+            boxes.append(join_upwards(join, np.where(np.diff(first)[:, None] > 0, leaves, empty)))
         return *self._edges, *boxes
 
 
@@ -101,14 +104,6 @@ class OtherPlaces(Cells):
     """The same search, which passes over rows that share a point's first ``on_map`` coordinates."""
 
     on_map: int = 2
-
-
-def _upwards(join: np.ufunc, leaves: np.ndarray) -> np.ndarray:
-    """Return a value for every cell, by joining the leaves' values two at a time."""
-    levels = [leaves]
-    while len(levels[0]) > 1:
-        levels.insert(0, join(levels[0][::2], levels[0][1::2]))
-    return np.concatenate([levels[0], *levels])
 
 
 @inlined
